@@ -2,9 +2,9 @@ import pytest
 
 from benchplan._accept.merge import merge
 from benchplan._accept.update import Policy, Refusal
+from benchplan._formats.formats import read
+from benchplan._formats.operators import end_to_end_kind
 from benchplan._judge.series import pair_up
-from benchplan._read.formats import read
-from benchplan._read.operators import end_to_end_kind
 
 
 def operator_rows(path):

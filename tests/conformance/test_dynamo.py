@@ -3,9 +3,9 @@ import json
 import pytest
 
 from benchplan._base.errors import InputError
+from benchplan._formats.formats import read
 from benchplan._judge.accuracy import judge_accuracy
 from benchplan._model.verdict import status_of
-from benchplan._read.formats import read
 
 
 def status(folder, model):

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from benchplan._base.errors import InputError
+from benchplan._formats.formats import read
+from benchplan._formats.op_summary_writer import write_op_summaries
 from benchplan._model.case import Reading
-from benchplan._read.formats import read
-from benchplan._read.op_summary_writer import write_op_summaries
 
 
 @pytest.fixture

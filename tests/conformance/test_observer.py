@@ -3,10 +3,10 @@ import json
 import pytest
 
 from benchplan._base.errors import InputError
+from benchplan._formats.formats import merge, read
 from benchplan._judge.series import compare_series
 from benchplan._model.case import Reading
 from benchplan._model.statistics import diff_summary
-from benchplan._read.formats import merge, read
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from benchplan._base.atomic import write_json
+from benchplan._formats.stored import read_baseline
 from benchplan._judge.series import compare_series, findings_for
 from benchplan._model.report import Report
 from benchplan._model.series import Series
 from benchplan._model.verdict import Finding
-from benchplan._read.stored import read_baseline
 from tests.support.killing import run_killed_at_rename
 
 PLAN = """

@@ -1,9 +1,9 @@
 import pytest
 
+from benchplan._formats.formats import read
 from benchplan._judge.accuracy import judge_accuracy, judge_presence
 from benchplan._model.series import Check
 from benchplan._model.verdict import status_of
-from benchplan._read.formats import read
 
 
 def row(name, status, device="xpu"):

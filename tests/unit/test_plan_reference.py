@@ -8,12 +8,12 @@ import jsonschema
 import pytest
 import yaml
 
+from benchplan._formats import formats
 from benchplan._model.formats import READER_FORMATS
 from benchplan._plan import grammar, limits, placeholders
 from benchplan._plan.loader import load_plan
 from benchplan._plan.names import slug
 from benchplan._plan.options import OPTIONS
-from benchplan._read import formats
 from tools.generated_docs.plan import TABLES
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -5,11 +5,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from benchplan._base.errors import InputError
+from benchplan._formats.formats import read
+from benchplan._formats.stored import read_baseline
 from benchplan._model.baseline import Baseline
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
-from benchplan._read.formats import read
-from benchplan._read.stored import read_baseline
 
 SERIES = Series("a", {"n": "1"}, "ms", [1.0, 3.0], {"p50": 2.0}, 2)
 

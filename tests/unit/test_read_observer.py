@@ -4,11 +4,11 @@ import tracemalloc
 import pytest
 
 from benchplan._base.errors import InputError
+from benchplan._formats import lines, samples
+from benchplan._formats.formats import merge, read, result_patterns
 from benchplan._model.case import Reading
 from benchplan._model.formats import READER_FORMATS
 from benchplan._model.series import Check, Measurements, Series
-from benchplan._read import lines, samples
-from benchplan._read.formats import merge, read, result_patterns
 
 
 def record(marker="PyTorchObserver ", **fields):

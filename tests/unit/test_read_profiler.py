@@ -2,9 +2,9 @@ import openpyxl
 import pytest
 
 from benchplan._base.errors import InputError
+from benchplan._formats.formats import read
+from benchplan._formats.op_summary_writer import write_op_summaries
 from benchplan._model.case import Reading
-from benchplan._read.formats import read
-from benchplan._read.op_summary_writer import write_op_summaries
 
 HEADER = "shape: (4, 4) ; datatype: torch.float32 ; backward: False\n"
 BACKWARD = HEADER.replace("False", "True")

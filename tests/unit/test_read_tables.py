@@ -1,10 +1,10 @@
 import pytest
 
 from benchplan._base.errors import InputError
+from benchplan._formats.expected_status import read_expected_status
+from benchplan._formats.formats import read
 from benchplan._judge.series import compare_series
 from benchplan._model.case import Reading
-from benchplan._read.expected_status import read_expected_status
-from benchplan._read.formats import read
 
 SUMMARY = """\
 case_name;op_name;shape;dim;P;backward;time(us)

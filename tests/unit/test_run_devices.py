@@ -7,7 +7,7 @@ from subprocess import TimeoutExpired
 import pytest
 
 from benchplan._base.errors import InputError
-from benchplan._launch.leases import lease
+from benchplan._devices.leases import lease
 from tests.support.plans import duration, kinds, lines, wait_until
 
 CUDA, ROCR, PLAIDML = "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "PLAIDML_DEVICE_IDS"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._launch.log import MAX_LOG_BYTES
 from benchplan._runner import run
+from benchplan._sampling.log import MAX_LOG_BYTES
 from tests.support.killing import run_killed_at_rename
 from tests.support.plans import alive, duration, kinds, lines, metric, wait_until
 

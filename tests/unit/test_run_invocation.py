@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchplan._launch import host
-from benchplan._launch.log import Log, Redactor
 from benchplan._model.junit import junit_xml
 from benchplan._model.report import Report
 from benchplan._runner import launcher
+from benchplan._sampling import host
+from benchplan._sampling.log import Log, Redactor
 from tests.support.plans import kinds, lines, metric
 
 SECRET = "hf_s3cr3tT0ken"
@@ -184,4 +184,4 @@ def test_a_trivial_case_imports_nothing_heavy(bench):
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "benchplan._runner.run" in imported
-    assert not imported & {"numpy", "jinja2", "openpyxl", "benchplan._read.formats"}
+    assert not imported & {"numpy", "jinja2", "openpyxl", "benchplan._formats.formats"}

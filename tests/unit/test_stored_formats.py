@@ -10,14 +10,14 @@ from typing import get_args, get_type_hints
 import pytest
 
 from benchplan._environments.lock import recipe_for
+from benchplan._formats.plaidml import read_result
+from benchplan._formats.stored import read_baseline
 from benchplan._history.store import read_alarms, read_runs
 from benchplan._judge.outputs import open_array
 from benchplan._model.baseline import Baseline
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
 from benchplan._model.verdict import Change, Comparison, Finding, Status
-from benchplan._read.plaidml import read_result
-from benchplan._read.stored import read_baseline
 
 ROOT = Path(__file__).parents[2]
 V1 = ROOT / "tests/stored/v1"

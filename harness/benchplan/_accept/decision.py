@@ -7,13 +7,13 @@ from pathlib import Path
 from benchplan._accept.timing import baseline_update, duration_update
 from benchplan._accept.update import Policy, Refusal, Update
 from benchplan._base.errors import InputError
+from benchplan._formats.plaidml import OUTPUT_FILE, RESULT_FILE
 from benchplan._history.samples import faults
 from benchplan._judge.goldens import golden_files
 from benchplan._judge.series import findings_for
 from benchplan._model.baseline import BASELINE_FILE
 from benchplan._model.case import Case
 from benchplan._model.report import Report
-from benchplan._read.plaidml import OUTPUT_FILE, RESULT_FILE
 from benchplan._results.result import Result
 
 

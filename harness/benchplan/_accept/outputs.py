@@ -7,9 +7,9 @@ from pathlib import Path
 from benchplan._accept.files import on_disk
 from benchplan._accept.update import Policy, Refusal, Update
 from benchplan._base.errors import InputError
+from benchplan._formats.plaidml import OUTPUT_FILE
 from benchplan._judge.outputs import Array, differences, open_array
 from benchplan._model.case import Criteria
-from benchplan._read.plaidml import OUTPUT_FILE
 from benchplan._results.result import Result
 
 

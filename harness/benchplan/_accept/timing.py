@@ -13,13 +13,13 @@ from benchplan._accept.merge import hardware_notes, merge
 from benchplan._accept.update import Policy, Refusal, Update, json_update
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_json
+from benchplan._formats.plaidml import EXECUTION, RESULT_FILE, PlaidmlResult, read_result
+from benchplan._formats.stored import read_baseline
 from benchplan._judge.series import judged
 from benchplan._model import baseline
 from benchplan._model.baseline import Baseline
 from benchplan._model.case import Case
 from benchplan._model.report import Report
-from benchplan._read.plaidml import EXECUTION, RESULT_FILE, PlaidmlResult, read_result
-from benchplan._read.stored import read_baseline
 from benchplan._results.result import Result
 
 T = TypeVar("T")

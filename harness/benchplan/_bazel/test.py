@@ -11,12 +11,12 @@ from benchplan._base.atomic import write_text
 from benchplan._base.errors import InputError
 from benchplan._base.scratch import scratch_folder
 from benchplan._bazel import runfiles
-from benchplan._launch.guardian import executor_processes
 from benchplan._model.case import Build, Case, is_label
 from benchplan._model.junit import junit_xml
 from benchplan._runner.job import Job, Side
 from benchplan._runner.record import closing_lines
 from benchplan._runner.run import run_job
+from benchplan._sampling.guardian import executor_processes
 
 # Where `bazel run` leaves results, from the workspace root.
 RUN_RESULTS = "benchplan-results"

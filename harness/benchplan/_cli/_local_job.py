@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._launch.variables import SYSTEM_PATH
+from benchplan._environments.variables import SYSTEM_PATH
 from benchplan._model.case import Build, Case, is_label
 from benchplan._results.stamp import stamp
 from benchplan._runner.job import Job, Side

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from benchplan._base.markup import printable
+from benchplan._formats.detect import detect
+from benchplan._formats.formats import read
+from benchplan._formats.samples import to_number
+from benchplan._formats.stored import read_baseline
 from benchplan._judge.series import anything_compared, compare_series, describe, listed, quantity
 from benchplan._model.baseline import Baseline
 from benchplan._model.case import DEFAULT_TOLERANCE, Reading
 from benchplan._model.verdict import Change, Comparison
-from benchplan._read.detect import detect
-from benchplan._read.formats import read
-from benchplan._read.samples import to_number
-from benchplan._read.stored import read_baseline
 
 EXAMPLE = "benchplan compare baseline_forward_op_summary.csv logs/ --tolerance 0.1"
 _LISTS: dict[str, Change] = {

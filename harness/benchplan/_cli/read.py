@@ -9,12 +9,12 @@ from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable
+from benchplan._formats.formats import read
+from benchplan._formats.op_summary_writer import write_op_summaries
 from benchplan._judge.series import quantity
 from benchplan._model.case import Reading
 from benchplan._model.formats import READER_FORMATS
 from benchplan._model.series import Measurements, Series
-from benchplan._read.formats import read
-from benchplan._read.op_summary_writer import write_op_summaries
 
 EXAMPLE = "benchplan read logs/ --summaries summaries/"
 

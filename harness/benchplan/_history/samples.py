@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import time
 
+from benchplan._formats.plaidml import COMPILE
 from benchplan._history.store import Run, Sample
 from benchplan._model.matching import identity
 from benchplan._model.report import Report
 from benchplan._model.series import Series
 from benchplan._model.units import higher_is_better
 from benchplan._model.verdict import Finding
-from benchplan._read.plaidml import COMPILE
 
 _FAULTS = ("crash", "timeout", "exception", "setup", "result")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from benchplan._formats.dynamo import DEVICE
 from benchplan._model.series import Check, Series
 from benchplan._model.verdict import Finding
-from benchplan._read.dynamo import DEVICE
 
 EVERY_MODEL = "*"
 _PASS = "pass"

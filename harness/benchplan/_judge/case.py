@@ -6,12 +6,12 @@ import shlex
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats.plaidml import COMPILE, EXECUTION, OUTPUT_FILE, RESULT_FILE, read_result
 from benchplan._judge import plaidml
 from benchplan._judge.goldens import golden_files
 from benchplan._model.case import Case
 from benchplan._model.report import Report
 from benchplan._model.verdict import Comparison, Finding
-from benchplan._read.plaidml import COMPILE, EXECUTION, OUTPUT_FILE, RESULT_FILE, read_result
 
 NO_METRIC = "the workload gave no metric to judge; check its output, and `metrics`"
 
@@ -77,8 +77,8 @@ def _judge_duration(report: Report, case: Case, path: Path | None) -> None:
 
 
 def _judge_series(report: Report, case: Case, path: Path | None) -> None:
+    from benchplan._formats.stored import read_baseline
     from benchplan._judge.series import compare_series, findings_for, judged
-    from benchplan._read.stored import read_baseline
 
     current = judged(report.series, case.reading)
     if not current:
@@ -99,8 +99,8 @@ def _judge_series(report: Report, case: Case, path: Path | None) -> None:
 
 
 def _judge_rows(report: Report, case: Case, root: Path) -> list[Finding]:
+    from benchplan._formats.expected_status import read_expected_status
     from benchplan._judge.accuracy import judge_accuracy, judge_presence
-    from benchplan._read.expected_status import read_expected_status
 
     wanted = case.accuracy
     models = wanted.models or [case.workload]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from benchplan._formats.plaidml import OUTPUT_FILE, RESULT_FILE
 from benchplan._model.baseline import BASELINE_FILE
 from benchplan._model.case import Case
-from benchplan._read.plaidml import OUTPUT_FILE, RESULT_FILE
 
 
 def golden_files(case: Case, shard: int, exists: Callable[[str], bool]) -> dict[str, str]:

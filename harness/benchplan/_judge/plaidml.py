@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats.plaidml import OUTPUT_FILE
 from benchplan._model.case import Case, Criteria
 from benchplan._model.verdict import Finding
-from benchplan._read.plaidml import OUTPUT_FILE
 
 
 def judge_exception(text: str, criteria: Criteria) -> Finding:

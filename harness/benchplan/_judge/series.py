@@ -6,13 +6,13 @@ import math
 from collections.abc import Mapping
 from typing import Literal
 
+from benchplan._formats import operators
 from benchplan._model.case import Reading
 from benchplan._model.matching import matches
 from benchplan._model.matching import pair_up as pair_up
 from benchplan._model.series import Series
 from benchplan._model.units import conversion, higher_is_better
 from benchplan._model.verdict import Change, Comparison, Finding
-from benchplan._read import operators
 
 MAX_FINDINGS_OF_A_KIND = 10
 _ORDER = ("slower", "faster", "invalid", "inconclusive", "added", "missing", "same")

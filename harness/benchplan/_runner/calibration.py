@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from benchplan._base.errors import InputError
 from benchplan._gate.calibration import detectable_slowdown
-from benchplan._launch.log import Log, Redactor
 from benchplan._model.case import Case
 from benchplan._model.statistics import percentile
 from benchplan._runner.job import Job, NotMeasuredError
@@ -18,6 +17,7 @@ from benchplan._runner.preparation import passed_variables
 from benchplan._runner.record import new_report
 from benchplan._runner.run import prepared
 from benchplan._runner.sampling import warm_up
+from benchplan._sampling.log import Log, Redactor
 
 DEFAULT_PAIRS = 30
 

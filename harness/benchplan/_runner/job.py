@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from benchplan._launch.variables import SYSTEM_PATH
+from benchplan._environments.variables import SYSTEM_PATH
 from benchplan._model.case import Build, Case
 from benchplan._model.verdict import Finding
 

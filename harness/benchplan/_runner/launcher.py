@@ -9,17 +9,17 @@ import time
 from pathlib import Path
 
 from benchplan._base.scratch import remove
+from benchplan._environments.variables import find_program
 from benchplan._judge.plaidml import judge_exception
-from benchplan._launch import host, process
-from benchplan._launch.guardian import Launch
-from benchplan._launch.log import Log
-from benchplan._launch.variables import find_program
 from benchplan._model.invocation import command, fill
 from benchplan._model.report import LOG_FILE
 from benchplan._model.series import Measurements
 from benchplan._model.verdict import Finding
 from benchplan._runner import reading
 from benchplan._runner.job import ControlError, Job, NotMeasuredError, Side
+from benchplan._sampling import host, process
+from benchplan._sampling.guardian import Launch
+from benchplan._sampling.log import Log
 
 MAX_READ_OUTPUT_BYTES = 8 * 2**30
 

@@ -5,20 +5,20 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
+from benchplan._formats.plaidml import EXECUTION
 from benchplan._gate.evidence import Result
 from benchplan._gate.sequential import compare_many
 from benchplan._judge.case import NO_METRIC
 from benchplan._judge.control import judge_control
 from benchplan._judge.series import judged, pair_up
-from benchplan._launch.log import Log
 from benchplan._model.case import Case
 from benchplan._model.report import Report
 from benchplan._model.series import Measurements, Series
 from benchplan._model.units import conversion, higher_is_better
-from benchplan._read.plaidml import EXECUTION
 from benchplan._runner.job import NotMeasuredError
 from benchplan._runner.launcher import Launcher, cool_down
 from benchplan._runner.sampling import pooled
+from benchplan._sampling.log import Log
 
 # The share of the remaining time in which the gate may start pairs. The rest is for a slow one.
 _BUDGET_SHARE = 0.85

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchplan._environments.layout import MANIFEST
-from benchplan._launch.log import Log
-from benchplan._launch.variables import activate, base_variables, source
+from benchplan._environments.variables import activate, base_variables, source
 from benchplan._model.invocation import platform_variables
 from benchplan._model.report import Report
 from benchplan._runner.job import Job, Side
+from benchplan._sampling.log import Log
 from benchplan._wheels import venv
 
 # What is kept back from Bazel's time limit, for judging and writing the report.
@@ -68,8 +68,8 @@ def leased(job: Job, report: Report, log: Log) -> Iterator[dict[str, str]]:
     if not (case.platform.gpu or case.criteria.timing):
         yield {}
         return
-    from benchplan._launch.devices import find_devices, inherited_masks
-    from benchplan._launch.leases import lease
+    from benchplan._devices.leases import lease
+    from benchplan._devices.pool import find_devices, inherited_masks
 
     # Where the plan's own budget leaves no headroom, waiting still gets a quarter of the limit.
     budget = case.timeout_minutes * 60 * (case.retry + 1) + _RESERVE_SECONDS

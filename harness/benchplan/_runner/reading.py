@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats.plaidml import EXECUTION, RESULT_FILE, read_result
 from benchplan._judge.plaidml import judge_exception
 from benchplan._model.case import Case
 from benchplan._model.invocation import fill
 from benchplan._model.series import Measurements, Series
 from benchplan._model.statistics import summarize
-from benchplan._read.plaidml import EXECUTION, RESULT_FILE, read_result
 from benchplan._runner.job import NotMeasuredError
 
 # The folder, among a launch's results, into which the files named by `result_files` are moved.
@@ -24,7 +24,7 @@ def reads_output(case: Case) -> bool:
     """Whether the measurements are in what the workload prints."""
     if case.reading.format in ("plaidml", "walltime") or case.reading.files:
         return False
-    from benchplan._read.formats import result_patterns
+    from benchplan._formats.formats import result_patterns
 
     return not result_patterns(case.reading.format)
 
@@ -55,7 +55,7 @@ def wall_time(seconds: float) -> Measurements:
 
 def read_files(case: Case, results: Path, output: Path) -> Measurements:
     """Reads a reader's format from `output`, or from the files under `results`."""
-    from benchplan._read.formats import merge, read
+    from benchplan._formats.formats import merge, read
 
     paths = [output if reads_output(case) else results]
     if case.reading.files:

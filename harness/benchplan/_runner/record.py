@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterable
 
 from benchplan._base.markup import printable
-from benchplan._launch.host import describe_host
-from benchplan._launch.log import Redactor
 from benchplan._model.case import Case
 from benchplan._model.invocation import platform_variables
 from benchplan._model.junit import title
 from benchplan._model.report import Report
+from benchplan._sampling.host import describe_host
+from benchplan._sampling.log import Redactor
 
 _SHOWN_FINDINGS = 5
 _WORST_FIRST = ("error", "failure", "excused", "note")

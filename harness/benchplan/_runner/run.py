@@ -16,8 +16,6 @@ from benchplan._base.errors import InputError
 from benchplan._base.scratch import remove
 from benchplan._judge.case import judge_case
 from benchplan._judge.plaidml import judge_outputs
-from benchplan._launch import host
-from benchplan._launch.log import Log, Redactor
 from benchplan._model.report import LOG_FILE, REPORT_FILE, Report
 from benchplan._model.verdict import Finding, status_of
 from benchplan._runner import preparation
@@ -25,6 +23,8 @@ from benchplan._runner.job import ControlError, Job, NotMeasuredError
 from benchplan._runner.launcher import Launcher
 from benchplan._runner.record import new_report, redact, shown_variables
 from benchplan._runner.sampling import sample, warm_up
+from benchplan._sampling import host
+from benchplan._sampling.log import Log, Redactor
 
 _WORK, _CONTROL = ".launch", "control"
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -187,7 +187,7 @@ def _keep_results(report: Report, out: Path) -> None:
         path.rename(out / (f"workload-{path.name}" if taken else path.name))
     remove(out / _WORK)
     if report.format == "profiler" and report.series:
-        from benchplan._read.op_summary_writer import write_op_summaries
+        from benchplan._formats.op_summary_writer import write_op_summaries
 
         write_op_summaries(report.series, out)
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from benchplan._base.errors import InputError
+from benchplan._formats.plaidml import EXECUTION
 from benchplan._model.case import Case
 from benchplan._model.series import Measurements
-from benchplan._read.plaidml import EXECUTION
 from benchplan._runner.job import NotMeasuredError
 from benchplan._runner.launcher import Launcher, cool_down
 
@@ -33,7 +33,7 @@ def sample(case: Case, launch: Launcher, deadline: float) -> Measurements:
 def pooled(case: Case, launches: list[Measurements], keep_last: int = 0) -> Measurements:
     if len(launches) == 1 and not keep_last and not case.reading.statistics:
         return launches[0]
-    from benchplan._read.formats import merge
+    from benchplan._formats.formats import merge
 
     try:
         return merge(launches, case.reading.statistics, keep_last)

@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterable
 
-from benchplan._read.samples import to_number
+from benchplan._formats.samples import to_number
 
 # What would be run as a formula or skipped as a comment, with any apostrophes already before it.
 _NEEDS_GUARD = re.compile(r"'*[=+\-@#\t\r]")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from benchplan._formats.lines import numbered_lines
+from benchplan._formats.records import Collector, entries, parse_object
 from benchplan._model.case import Reading
 from benchplan._model.series import Measurements
-from benchplan._read.lines import numbered_lines
-from benchplan._read.records import Collector, entries, parse_object
 
 
 def read(path: Path, reading: Reading, name: str) -> Measurements:

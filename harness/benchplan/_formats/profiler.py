@@ -10,11 +10,11 @@ from importlib.resources import files
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats import operators
+from benchplan._formats.profiler_log import Block, ProfilerRow, read_blocks
+from benchplan._formats.samples import Budget, timed, to_number
 from benchplan._model.case import Reading
 from benchplan._model.series import Measurements, Series
-from benchplan._read import operators
-from benchplan._read.profiler_log import Block, ProfilerRow, read_blocks
-from benchplan._read.samples import Budget, timed, to_number
 
 # PyTorch's own variants of one operator, best first. Any other prefix makes another operator.
 _VARIANTS = ("{}", "_{}", "native_{}", "_native_{}", "cudnn_{}", "miopen_{}", "mkldnn_{}", "{}_")

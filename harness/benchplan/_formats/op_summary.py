@@ -6,12 +6,12 @@ import re
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats import operators
+from benchplan._formats.samples import timed
+from benchplan._formats.table import Row, Table, read_table
 from benchplan._model.case import Reading
 from benchplan._model.matching import plain_key, plain_value
 from benchplan._model.series import Measurements
-from benchplan._read import operators
-from benchplan._read.samples import timed
-from benchplan._read.table import Row, Table, read_table
 
 CASE_HEADING = "case_name"
 _CASE = plain_key(CASE_HEADING)

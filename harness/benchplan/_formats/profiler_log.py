@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats import operators
+from benchplan._formats.lines import numbered_lines
+from benchplan._formats.samples import MAX_SERIES
 from benchplan._model.units import conversion
-from benchplan._read import operators
-from benchplan._read.lines import numbered_lines
-from benchplan._read.samples import MAX_SERIES
 
 CPU_HEADING = "CPU time avg"
 _MAX_NAME = 1000

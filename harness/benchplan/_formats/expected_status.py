@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats.table import read_table
 from benchplan._model.matching import plain_key
-from benchplan._read.table import read_table
 
 
 def read_expected_status(path: Path, column: str = "") -> dict[str, str]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from benchplan._formats.benchmark_list import read_benchmarks
+from benchplan._formats.samples import summarized, timed, to_number
 from benchplan._model.case import Reading
 from benchplan._model.series import Measurements, Series
-from benchplan._read.benchmark_list import read_benchmarks
-from benchplan._read.samples import summarized, timed, to_number
 
 _AGGREGATES = {"mean": "mean", "median": "p50", "stddev": "stdev", "cv": "cv"}
 # Fits over a whole family, which have no time of their own.

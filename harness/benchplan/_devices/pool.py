@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from benchplan._base.errors import InputError
-from benchplan._launch.variables import find_program
+from benchplan._environments.variables import find_program
 from benchplan._model.case import Platform
 from benchplan._model.invocation import DEVICE_VARIABLES, host_setting
 

@@ -9,7 +9,7 @@ import signal
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchplan._launch.guardian import Launch, guard
+from benchplan._sampling.guardian import Launch, guard
 
 
 class Exit(NamedTuple):

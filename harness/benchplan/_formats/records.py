@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from benchplan._base.errors import InputError
+from benchplan._formats.samples import Budget, to_number
 from benchplan._model.series import Measurements, Series
-from benchplan._read.samples import Budget, to_number
 
 EXAMPLE = '{"type": "NET", "metric": "latency", "unit": "ms", "value": 1.5}'
 _PAYLOADS = frozenset(["value", "info_string", "summary"])

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats.operators import end_to_end_kind
+from benchplan._formats.samples import Budget
 from benchplan._model.case import Reading
 from benchplan._model.matching import identity, number_repeats
 from benchplan._model.series import Check, Measurements, Series
 from benchplan._model.statistics import check_names, summarize
-from benchplan._read.operators import end_to_end_kind
-from benchplan._read.samples import Budget
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _expected(path: Path, format: str) -> str:
 
 
 def _detect(path: Path, reading: Reading) -> str:
-    from benchplan._read.detect import detect
+    from benchplan._formats.detect import detect
 
     if path.exists() and not path.is_file():
         raise InputError.at(path, None, "a pipe can be read only once; save it to a file first")

@@ -11,8 +11,8 @@ import openpyxl
 from benchplan._base.atomic import replacing
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable
-from benchplan._read.csv_text import csv_text
-from benchplan._read.samples import MAX_SERIES
+from benchplan._formats.csv_text import csv_text
+from benchplan._formats.samples import MAX_SERIES
 
 
 def sheet_as_csv(path: Path) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats.plaidml import read_result
 from benchplan._model.case import Reading
 from benchplan._model.series import Measurements
-from benchplan._read.plaidml import read_result
 
 
 def read(path: Path, reading: Reading, name: str) -> Measurements:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchplan._base.atomic import write_text
+from benchplan._formats import operators
+from benchplan._formats.csv_text import csv_text
+from benchplan._formats.op_summary import CASE_HEADING
 from benchplan._model.matching import OCCURRENCE
 from benchplan._model.series import Series
 from benchplan._model.units import conversion
-from benchplan._read import operators
-from benchplan._read.csv_text import csv_text
-from benchplan._read.op_summary import CASE_HEADING
 
 
 def write_op_summaries(series: list[Series], folder: Path) -> list[Path]:
@@ -19,7 +19,7 @@ def write_op_summaries(series: list[Series], folder: Path) -> list[Path]:
     for mode in ("forward", "backward"):
         own = [item for item in series if _mode(item) == mode]
         if own:
-            from benchplan._read.workbook import write_sheet
+            from benchplan._formats.workbook import write_sheet
 
             rows = _rows(own, series)
             path = folder / f"{mode}_op_summary.csv"

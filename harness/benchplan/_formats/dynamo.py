@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._formats.samples import timed
+from benchplan._formats.table import read_table
 from benchplan._model.case import Reading
 from benchplan._model.matching import plain_key, plain_value
 from benchplan._model.series import Check, Measurements
-from benchplan._read.samples import timed
-from benchplan._read.table import read_table
 
 DEVICE = "dev"
 HEADINGS = (DEVICE, "name")

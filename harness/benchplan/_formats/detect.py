@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchplan._base.text import open_text, read_json
+from benchplan._formats import dynamo, observer, op_summary
+from benchplan._formats.lines import numbered_lines
+from benchplan._formats.plaidml import COMPILE, EXECUTION
+from benchplan._formats.profiler_log import CPU_HEADING, END_TO_END_LINE
+from benchplan._formats.records import entries, parse_object
+from benchplan._formats.table import MAX_TITLE_LINES, find_headings, table_text
 from benchplan._model.case import Reading
 from benchplan._model.matching import plain_key
-from benchplan._read import dynamo, observer, op_summary
-from benchplan._read.lines import numbered_lines
-from benchplan._read.plaidml import COMPILE, EXECUTION
-from benchplan._read.profiler_log import CPU_HEADING, END_TO_END_LINE
-from benchplan._read.records import entries, parse_object
-from benchplan._read.table import MAX_TITLE_LINES, find_headings, table_text
 
 _HEAD_CHARACTERS = 2**16
 _DOCUMENT_KEYS = ("format_version", "benchmarks")

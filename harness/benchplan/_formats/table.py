@@ -12,9 +12,9 @@ from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_text
+from benchplan._formats.csv_text import unguarded
+from benchplan._formats.samples import Budget
 from benchplan._model.matching import plain_key
-from benchplan._read.csv_text import unguarded
-from benchplan._read.samples import Budget
 
 MAX_TABLE_BYTES = 16 * 2**20
 # How far down the headings may be, below titles and notes.
@@ -100,7 +100,7 @@ def find_headings(lines: Sequence[str], required: Sequence[str]) -> tuple[int, s
 def table_text(path: Path) -> str:
     if path.suffix.lower() != ".xlsx":
         return read_text(path, MAX_TABLE_BYTES)
-    from benchplan._read.workbook import sheet_as_csv
+    from benchplan._formats.workbook import sheet_as_csv
 
     return sheet_as_csv(path)
 

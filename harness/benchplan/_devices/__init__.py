@@ -1,0 +1,1 @@
+"""Finds a machine's devices, and gives a case sole use of some."""

@@ -1,1 +1,0 @@
-"""Starting a workload: its variables, its device, its deadline and its output."""
