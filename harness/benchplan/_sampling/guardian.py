@@ -1,28 +1,38 @@
 """The process between the runner and a workload. It sees to it that nothing is left running.
 
 It lives in a session of its own, so it outlasts a SIGKILL of the runner's process group, and it
-inherits the runner's leases, so a device is free only once the workload is gone.
+inherits the runner's leases, so a device is free only once the workload is gone. If it is killed
+itself, the kernel kills the workload's process group, and the runner whatever had left that group.
 """
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import select
 import signal
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+
+import msgspec
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.25
 # Time to act on SIGTERM, which lets a workload print where it hung and release its device.
 _GRACE_SECONDS = 2.0
 _WORKER_PROGRAMS = (b"buildbox-worker", b"bb_runner", b"nativelink")
+_HARMLESS_SIGNALS = {signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH}
+_UNCATCHABLE_SIGNALS = {signal.SIGKILL, signal.SIGSTOP}
+# A handler that returned from a true fault would only meet it again.
+_FAULT_SIGNALS = {signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV}
+_ABANDONING_SIGNALS = (
+    signal.valid_signals() - _HARMLESS_SIGNALS - _UNCATCHABLE_SIGNALS - _FAULT_SIGNALS
+)
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(msgspec.Struct, frozen=True):
     """`deadline` is on the monotonic clock. The workload is ended if a `watched` process dies."""
 
     program: str
@@ -30,36 +40,89 @@ class Launch:
     env: dict[str, str]
     cwd: str
     deadline: float
-    cpus: list[int] = field(default_factory=list)
-    watched: list[int] = field(default_factory=list)
+    cpus: list[int] = msgspec.field(default_factory=list)
+    watched: list[int] = msgspec.field(default_factory=list)
+
+
+class Process(msgspec.Struct, frozen=True):
+    """What /proc says of a process. `started` is in clock ticks since boot."""
+
+    pid: int
+    ended: bool
+    parent: int = 0
+    session: int = 0
+    started: int = 0
+
+
+class _Signals:
+    """Catches signals. `descriptor` becomes readable on each, and when a child ends."""
+
+    def __init__(self) -> None:
+        self.abandoned = False
+        self.descriptor, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in _ABANDONING_SIGNALS:
+            signal.signal(number, self._abandon)
+
+    def _abandon(self, _number: int, _frame: object) -> None:
+        self.abandoned = True
 
 
 def guard(launch: Launch, output: int, lifeline: int, status: int) -> None:
-    """Writes two lines to `status`: the workload's pid, then `HOW CODE SECONDS`."""
+    """Writes `HOW CODE SECONDS` to `status`, once nothing is left running."""
     os.setsid()
-    # Orphans, daemons among them, become our children rather than init's.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
-    for number in (signal.SIGCHLD, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)
+    adopt_orphans(True)
+    signals = _Signals()
+    tripwire = _tripwire()
     started = time.monotonic()
     try:
         pid = _spawn(launch, output)
     except OSError as error:
-        os.write(status, f"0\nunstarted {error.errno} 0\n".encode())
+        os.write(status, f"unstarted {error.errno} 0".encode())
         return
     try:
-        os.write(status, f"{pid}\n".encode())
-        how, code = _wait(pid, launch.deadline, [signals, lifeline], launch.watched)
+        for end in tripwire:
+            with contextlib.suppress(ProcessLookupError):
+                fcntl.fcntl(end, fcntl.F_SETOWN, -pid)
+        how, code = _wait(pid, launch.deadline, signals, lifeline, launch.watched)
         seconds = time.monotonic() - started
         if how == "timeout":
             with contextlib.suppress(OSError):
                 os.killpg(pid, signal.SIGTERM)
-            _wait(pid, time.monotonic() + _GRACE_SECONDS, [signals, lifeline], [])
+            _wait(pid, time.monotonic() + _GRACE_SECONDS, signals, lifeline, [])
     finally:
         _end_descendants(pid)
-    os.write(status, f"{how} {code} {seconds}\n".encode())
+    if signals.abandoned:
+        how, code = "abandoned", 0
+    os.write(status, f"{how} {code} {seconds}".encode())
+
+
+def adopt_orphans(adopt: bool) -> None:
+    """Makes orphaned descendants, daemons among them, our children rather than init's."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
+
+
+def describe(pid: int) -> Process:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stream:
+            fields = stream.read().rpartition(b")")[2].split()
+        return Process(
+            pid,
+            ended=fields[0] in (b"Z", b"X"),
+            parent=int(fields[1]),
+            session=int(fields[3]),
+            started=int(fields[19]),
+        )
+    except (OSError, IndexError):
+        return Process(pid, ended=True)
+
+
+def children() -> Iterator[Process]:
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        process = describe(int(name))
+        if process.parent == os.getpid():
+            yield process
 
 
 def executor_processes() -> list[int]:
@@ -71,8 +134,21 @@ def executor_processes() -> list[int]:
                 words = stream.read().split(b"\0")
             if any(word.endswith(_WORKER_PROGRAMS) for word in words):
                 return ancestors
-            ancestors.append(_state(ancestors[-1])[1])
+            ancestors.append(describe(ancestors[-1]).parent)
     return [pid for pid in ancestors[:1] if pid > 1]
+
+
+def _tripwire() -> tuple[int, int]:
+    """Returns a pipe whose closing, as when we die, makes the kernel kill its F_SETOWN owner.
+
+    Unlike PR_SET_PDEATHSIG this reaches a whole process group, and needs no fork of Python inside
+    the timed span. Either end may close first, and it is the other that fires.
+    """
+    ends = os.pipe()
+    for end in ends:
+        fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+    return ends
 
 
 def _spawn(launch: Launch, output: int) -> int:
@@ -89,12 +165,12 @@ def _spawn(launch: Launch, output: int) -> int:
             (os.POSIX_SPAWN_DUP2, output, 2),
         ],
         setpgroup=0,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these two.
     )
 
 
-def _wait(pid: int, deadline: float, descriptors: list[int], watched: list[int]) -> tuple[str, int]:
-    signals, lifeline = descriptors
+def _wait(
+    pid: int, deadline: float, signals: _Signals, lifeline: int, watched: list[int]
+) -> tuple[str, int]:
     while True:
         child, status = os.waitpid(-1, os.WNOHANG)
         if child == pid:
@@ -104,9 +180,16 @@ def _wait(pid: int, deadline: float, descriptors: list[int], watched: list[int])
         remaining = deadline - time.monotonic()
         if remaining <= 0:
             return "timeout", 0
-        ready = select.select(descriptors, [], [], min(remaining, _POLL_SECONDS))[0]
-        terminated = signals in ready and signal.SIGTERM in os.read(signals, 4096)
-        if terminated or lifeline in ready or any(_state(other)[0] in "ZX" for other in watched):
+        ready = select.select(
+            [signals.descriptor, lifeline], [], [], min(remaining, _POLL_SECONDS)
+        )[0]
+        if signals.descriptor in ready:
+            os.read(signals.descriptor, 4096)
+        if (
+            signals.abandoned
+            or lifeline in ready
+            or any(describe(other).ended for other in watched)
+        ):
             return "abandoned", 0
 
 
@@ -117,18 +200,7 @@ def _end_descendants(group: int) -> None:
         while True:
             if os.waitpid(-1, os.WNOHANG)[0]:
                 continue
-            for name in filter(str.isdigit, os.listdir("/proc")):
-                if _state(int(name))[1] == os.getpid():
-                    with contextlib.suppress(OSError):
-                        os.kill(int(name), signal.SIGKILL)
+            for child in children():
+                with contextlib.suppress(OSError):
+                    os.kill(child.pid, signal.SIGKILL)
             time.sleep(0.005)
-
-
-def _state(pid: int) -> tuple[str, int]:
-    """Returns a process's state letter and its parent; `X` once it is gone."""
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stream:
-            state, parent = stream.read().rpartition(b")")[2].split()[:2]
-    except (OSError, ValueError):
-        return "X", 0
-    return state.decode(), int(parent)

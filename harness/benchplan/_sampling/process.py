@@ -9,7 +9,11 @@ import signal
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchplan._sampling.guardian import Launch, guard
+from benchplan._sampling.guardian import Launch, adopt_orphans, children, describe, guard
+
+# How soon a stopped guardian is noticed. Until then nobody keeps the deadline.
+_POLL_SECONDS = 0.25
+_END_OR_STOP = os.WEXITED | os.WSTOPPED | os.WNOWAIT
 
 
 class Exit(NamedTuple):
@@ -25,6 +29,7 @@ def run(launch: Launch, on_output: Callable[[bytes], None]) -> Exit:
     output, output_end = os.pipe()
     lifeline_end, lifeline = os.pipe()
     status, status_end = os.pipe()
+    adopt_orphans(True)  # In case the guardian is killed.
     guardian = os.fork()
     if guardian == 0:
         try:
@@ -36,31 +41,58 @@ def run(launch: Launch, on_output: Callable[[bytes], None]) -> Exit:
     for descriptor in (output_end, lifeline_end, status_end):
         os.close(descriptor)
     try:
-        words = _pump(output, status, on_output).split()
+        said = _pump(guardian, output, status, on_output)
     finally:
         for descriptor in (lifeline, output, status):
             os.close(descriptor)
-        os.waitpid(guardian, 0)
-    if len(words) == 4:
-        return Exit(words[1], int(words[2]), float(words[3]))
-    if words:  # Someone killed the guardian.
-        with contextlib.suppress(OSError):
-            os.killpg(int(words[0]), signal.SIGKILL)
-    return Exit("abandoned", 0, 0.0)
+        _reap(guardian)
+        adopt_orphans(False)
+    if not said:
+        return Exit("abandoned", 0, 0.0)
+    how, code, seconds = said.split()
+    return Exit(how, int(code), float(seconds))
 
 
-def _pump(output: int, status: int, on_output: Callable[[bytes], None]) -> str:
+def _pump(guardian: int, output: int, status: int, on_output: Callable[[bytes], None]) -> str:
     said = b""
     while True:
-        ready = select.select([output, status], [], [])[0]
+        ready = select.select([output, status], [], [], _POLL_SECONDS)[0]
         if status in ready:
             if not (more := os.read(status, 256)):
                 break
             said += more
-        elif chunk := os.read(output, 2**16):
+        elif output in ready and (chunk := os.read(output, 2**16)):
             on_output(chunk)
+        change = os.waitid(os.P_PID, guardian, _END_OR_STOP | os.WNOHANG)
+        if change and change.si_code == os.CLD_STOPPED:
+            os.kill(guardian, signal.SIGKILL)
     # One read empties a pipe of the largest size, and cannot be kept going by a survivor.
     os.set_blocking(output, False)
     with contextlib.suppress(BlockingIOError):
         on_output(os.read(output, 2**20))
     return said.decode()
+
+
+def _reap(guardian: int) -> None:
+    """Waits for the guardian, and does its last job if a signal kept it from that."""
+    change = os.waitid(os.P_PID, guardian, _END_OR_STOP)
+    if change and change.si_code == os.CLD_EXITED:
+        os.waitpid(guardian, 0)
+        return
+    started = describe(guardian).started
+    os.kill(guardian, signal.SIGKILL)
+    os.waitpid(guardian, 0)
+    while orphans := _adopted_since(started):
+        for pid in orphans:
+            with contextlib.suppress(PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        for pid in orphans:
+            os.waitpid(pid, 0)  # Its own children are now ours.
+
+
+def _adopted_since(started: int) -> list[int]:
+    """Leaves out our own children: nothing of a workload is in our session, or is that old."""
+    session = os.getsid(0)
+    return [
+        child.pid for child in children() if child.session != session and child.started >= started
+    ]
