@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from email.message import Message
 from email.parser import HeaderParser
+from importlib import resources
 from pathlib import Path
 
 import installer
@@ -26,6 +27,9 @@ from benchplan._wheels.requirements import Python, check_requirements
 from benchplan._wheels.venv import MANIFEST, base_python
 
 _QUERY = "import sys, json; print(json.dumps([sys.version_info[:3], getattr(sys, 'abiflags', '')]))"
+_PRECEDENCE_MODULE = "_benchplan_precedence"
+# Python runs .pth files in order of name, and a wheel's own may already import its modules.
+_PRECEDENCE_PTH = "00-benchplan-precedence.pth"
 # The installer reports a malformed entry point by an assertion.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -61,8 +65,19 @@ def install(wheels: list[Path], prefix: Path | None, tree: Path) -> None:
         if script.is_file():
             script.write_bytes(use_python_on_path(script.read_bytes()))
             script.chmod(0o755)
+    if target.version[:2] >= [3, 7]:
+        _give_precedence(site)
     compile_tree(python, site)
     write_json(tree / MANIFEST, {fields["Name"]: fields["Version"] for fields in metadata.values()})
+
+
+def _give_precedence(site: Path) -> None:
+    site.mkdir(parents=True, exist_ok=True)
+    source = resources.files("benchplan._wheels") / "precedence.py"
+    (site / f"{_PRECEDENCE_MODULE}.py").write_bytes(source.read_bytes())
+    (site / _PRECEDENCE_PTH).write_text(
+        f"import {_PRECEDENCE_MODULE}; {_PRECEDENCE_MODULE}.enforce()\n"
+    )
 
 
 def _install_one(wheel: Path, tree: Path, site: Path) -> Message:
