@@ -14,6 +14,7 @@ from benchplan._wheels.venv import make_venv
 from tests.support.wheels import make_wheel
 
 WHEEL, SOURCE = "print('wheel')", "print('source')"
+WITH_PYTEST = {"PYTHONPATH": ":".join(sys.path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 FILES = {
     "package/__init__.py": "",
     "package/inner.py": WHEEL,
@@ -43,10 +44,10 @@ def python(venv, tmp_path, monkeypatch):
     """Returns the words on stdout and the lines on stderr."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments, **variables):
+    def run(*arguments, code=0, **variables):
         command = [venv / "bin/python", "-B", *arguments]
         done = subprocess.run(command, env=variables, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == code, done.stdout + done.stderr
         return done.stdout.split(), done.stderr.splitlines()
 
     return run
@@ -103,9 +104,16 @@ def test_pytests_root_folder_does_not_hide_a_wheel(python, conftest):
     write("single.py")
     write("conftest.py", conftest)
     write("test_it.py", "def test_it(): import single")
-    with_pytest = {"PYTHONPATH": ":".join(sys.path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    printed, _ = python("-m", "pytest", "-qs", "test_it.py", **with_pytest)
+    printed, _ = python("-m", "pytest", "-qs", "test_it.py", **WITH_PYTEST)
     assert "wheel" in printed and "source" not in printed
+
+
+@pytest.mark.slow
+def test_a_copy_that_pytest_loads_by_its_path_is_refused(python):
+    write("package/__init__.py")
+    write("package/test_it.py", "def test_it(): import package")
+    printed, _ = python("-m", "pytest", "--import-mode=importlib", code=2, **WITH_PYTEST)
+    assert "was loaded in place of the wheel's package" in " ".join(printed)
 
 
 def test_an_extension_module_wins_over_its_source(python):
@@ -148,6 +156,13 @@ def test_a_kept_pythonpath_wins_over_both_the_wheel_and_the_working_folder(pytho
     script = f"import {module}, editable"
     printed, _ = python("-c", script, PYTHONPATH="side", _BENCHPLAN_KEEP_PYTHONPATH="1")
     assert printed == ["side", "wheel"]
+
+
+def test_a_package_on_a_kept_pythonpath_is_used_whole(python):
+    write("side/package/__init__.py", "")
+    write("side/package/inner.py")
+    kept = {"PYTHONPATH": "side", "_BENCHPLAN_KEEP_PYTHONPATH": "1"}
+    assert python("-m", "package.inner", **kept) == (["source"], [])
 
 
 def test_the_finder_parses_as_python_3_7():

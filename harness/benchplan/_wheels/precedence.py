@@ -30,10 +30,14 @@ class _WheelsFirst:
         self._standard_library = _standard_library()
         self._kept = _kept_pythonpath()
         self._reported: set[str] = set()
+        self._unchecked = set(self._names)
 
     def find_spec(
         self, fullname: str, path: list[str] | None = None, target: None = None
     ) -> ModuleSpec | None:
+        top, dot, _ = fullname.partition(".")
+        if dot and top in self._unchecked:
+            self._refuse_loaded_copy(top)
         usual = _find_on_path(fullname, path, target)
         wanted = self._wanted(fullname, path)
         if wanted is None:
@@ -42,13 +46,29 @@ class _WheelsFirst:
             return usual or wanted
         if usual is None or usual.origin is None:
             return wanted
-        usual_file = os.path.realpath(usual.origin)
-        # One wheel may put its own bundled copy ahead of another wheel.
-        in_wheels = usual_file.startswith(os.path.realpath(self._site) + os.sep)
-        if in_wheels or usual_file == os.path.realpath(wanted.origin):
+        if not self._hides(usual.origin, wanted.origin):
             return usual
         self._report(fullname, usual.origin)
         return wanted
+
+    def _hides(self, origin: str, wanted_origin: str) -> bool:
+        file = os.path.realpath(origin)
+        # One wheel may put its own bundled copy ahead of another wheel.
+        in_wheels = file.startswith(os.path.realpath(self._site) + os.sep)
+        return not in_wheels and file != os.path.realpath(wanted_origin)
+
+    def _refuse_loaded_copy(self, package: str) -> None:
+        """pytest's importlib mode loads a test's package by its path, which no finder can stop."""
+        loaded = getattr(sys.modules.get(package), "__spec__", None)
+        if not (isinstance(loaded, ModuleSpec) and loaded.name == package and loaded.origin):
+            return
+        wanted = self._wanted(package, None)
+        if wanted and wanted.origin and self._hides(loaded.origin, wanted.origin):
+            raise ImportError(
+                f"benchplan: {loaded.origin} was loaded in place of the wheel's {package}; "
+                "move the benchmarks out of that package, or put them in the wheel"
+            )
+        self._unchecked.discard(package)
 
     def _wanted(self, fullname: str, path: list[str] | None) -> ModuleSpec | None:
         """Returns None for a module that is not ours to place."""
