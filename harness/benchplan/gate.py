@@ -10,9 +10,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from benchplan._gate import schedule as _schedule
+from benchplan._gate import trial as _trial
+from benchplan._gate import validation as _validation
+from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
 from benchplan._gate.evidence import Result
-from benchplan._gate.sequential import compare_many as _compare_many
-from benchplan._model.case import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
 
 __all__ = ["Result", "compare"]
 
@@ -43,13 +45,16 @@ def compare(
     Raises:
         ValueError: An option is out of range, or a sample is not a finite number above 0.
     """
-    return _compare_many(
-        lambda: {None: control()},
-        lambda: {None: treatment()},
-        higher_is_better=lambda _: higher_is_better,
-        seed=seed,
-        tolerance=tolerance,
-        false_alarm_rate=false_alarm_rate,
-        max_pairs=max_pairs,
-        max_seconds=max_seconds,
-    )[None]
+    _validation.check_options(tolerance, false_alarm_rate, max_pairs, max_seconds)
+    trial = _trial.Trial([higher_is_better], tolerance, false_alarm_rate, max_pairs)
+    for control_first in _schedule.coin_tosses(max_seconds, seed):
+        if control_first:
+            old, new = control(), treatment()
+        else:
+            new, old = treatment(), control()
+        old = _validation.checked_sample(old, "the control")
+        new = _validation.checked_sample(new, "the treatment")
+        trial.add([(old, new)])
+        if trial.finished:
+            break
+    return trial.results()[0]

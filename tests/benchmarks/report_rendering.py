@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchplan._model.case_id import CaseId
 from benchplan._model.report import REPORT_FILE, Report
 from benchplan._model.series import Series
 from benchplan._model.verdict import Comparison, Finding
@@ -45,10 +46,8 @@ def synthetic_reports(workloads: int, platforms: list[str], slow_share: float) -
             comparison.slowdown, comparison.pairs = slowdown, PAIRS
             comparison.interval = [slowdown * 0.96, slowdown * 1.04]
             yield Report(
-                "infer",
-                f"model{number:03}",
-                platform,
-                "FAIL" if slow else "PASS",
+                CaseId("infer", f"model{number:03}", platform),
+                status="FAIL" if slow else "PASS",
                 label=label,
                 started="2024-05-17T09:30:00+00:00",
                 elapsed=chance.uniform(5, 60),

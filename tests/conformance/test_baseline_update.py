@@ -1,10 +1,10 @@
 import pytest
 
-from benchplan._accept.merge import merge
-from benchplan._accept.update import Policy, Refusal
-from benchplan._formats.formats import read
-from benchplan._formats.operators import end_to_end_kind
-from benchplan._judge.series import pair_up
+from benchplan._formats.reading import read
+from benchplan._model.matching import pair_up
+from benchplan._model.operators import end_to_end_kind
+from benchplan._workflows.accept.merge import merge
+from benchplan._workflows.accept.update import Policy, Refusal
 
 
 def operator_rows(path):

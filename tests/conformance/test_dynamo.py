@@ -3,7 +3,7 @@ import json
 import pytest
 
 from benchplan._base.errors import InputError
-from benchplan._formats.formats import read
+from benchplan._formats.reading import read
 from benchplan._judge.accuracy import judge_accuracy
 from benchplan._model.verdict import status_of
 

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from benchplan._base.errors import InputError
-from benchplan._formats.formats import read
 from benchplan._formats.op_summary_writer import write_op_summaries
+from benchplan._formats.reading import read
 from benchplan._model.case import Reading
 
 

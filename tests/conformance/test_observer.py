@@ -3,9 +3,10 @@ import json
 import pytest
 
 from benchplan._base.errors import InputError
-from benchplan._formats.formats import merge, read
+from benchplan._formats.reading import read
 from benchplan._judge.series import compare_series
 from benchplan._model.case import Reading
+from benchplan._model.pooling import pool
 from benchplan._model.statistics import diff_summary
 
 
@@ -41,7 +42,7 @@ def test_ordinary_logs_match(observer, case):
 
 def test_repeats_are_pooled(observer):
     launches = [read(observer / "repeat/treatment.log") for _ in range(3)]
-    assert_same(merge(launches).series, original(observer / "repeat"))
+    assert_same(pool(launches).series, original(observer / "repeat"))
 
 
 def sides(folder, statistics=()):
@@ -68,7 +69,7 @@ def test_custom_statistics_gain_the_diff_that_the_original_loses(observer):
 
 def test_five_iterations_keep_five_samples(observer):
     launches = [read(observer / "iter_reruns/treatment.log") for _ in range(2)]
-    assert merge(launches, keep_last=5).series[0].values == [2, 3, 1, 2, 3]
+    assert pool(launches, keep_last=5).series[0].values == [2, 3, 1, 2, 3]
 
 
 def test_a_summary_before_the_first_value_stays(observer):

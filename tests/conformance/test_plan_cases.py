@@ -20,7 +20,7 @@ def test_list_gives_every_case_of_plaidml(benchplan, conformance):
 def test_the_cases_stand_under_199_labels(conformance, tmp_path):
     plan = load_plan(conformance / "plaidml/plan.yml", tmp_path)
     assert len({case.label for case in plan.cases}) == 253
-    assert len({plan.group_label(case) for case in plan.cases}) == 199
+    assert len({case.id.label() for case in plan.cases}) == 199
     assert plan.golden == conformance / "plaidml/golden"
 
 
@@ -38,6 +38,6 @@ def test_only_the_real_mistakes_are_warned_of(conformance, tmp_path):
 def test_an_override_sets_the_threshold_and_flops_follow_the_name(conformance, tmp_path):
     plan = load_plan(conformance / "plaidml/plan.yml", tmp_path)
     case = plan.select("infer/xception/keras-stripe-ocl-neo")
-    assert (case.criteria.perf_threshold, case.platform.flops) == (0.7, 1084.5)
+    assert (case.criteria.stored_tolerance, case.platform.flops) == (1 / 0.7 - 1, 1084.5)
     assert case.criteria.baseline_platform == "keras-tf-cuda-gp100gl"
     assert case.criteria.baseline_flops == 10736.02

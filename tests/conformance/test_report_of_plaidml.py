@@ -1,7 +1,7 @@
 import json
 from collections import Counter
 
-from benchplan._model.case import case_folder
+from benchplan._model.case_id import CaseId
 
 
 def test_every_nightly_case_gets_a_row(conformance, benchplan, tmp_path, monkeypatch):
@@ -11,7 +11,7 @@ def test_every_nightly_case_gets_a_row(conformance, benchplan, tmp_path, monkeyp
     def by_folder(name):
         rows = map(json.loads, (conformance / "plaidml" / name).read_text().splitlines())
         keys = ("suite", "workload", "platform", "batch_size")
-        return {case_folder(*(row[key] for key in keys)): row for row in rows}
+        return {CaseId(*(row[key] for key in keys)).folder: row for row in rows}
 
     verdicts = by_folder("verdicts.jsonl")
     for folder, verdict in verdicts.items():

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._cli.judge import judge_folder
-from benchplan._model.case import case_folder
+from benchplan._model.case_id import CaseId
 from benchplan._plan.loader import load_plan
+from benchplan._workflows.judge_folder import judge_folder
 
 
 @pytest.fixture(scope="module")
@@ -18,8 +18,8 @@ def name(row):
 
 
 def results(golden, row):
-    return golden / case_folder(
-        row["suite"], row["workload"], row["result_from"], row["batch_size"]
+    return (
+        golden / CaseId(row["suite"], row["workload"], row["result_from"], row["batch_size"]).folder
     )
 
 
@@ -39,7 +39,7 @@ def assert_matches(report, row):
 @pytest.mark.slow
 def test_every_recorded_verdict_matches(conformance, rows):
     plan = load_plan(conformance / "plaidml/plan.yml", Path())
-    cases = {(case.name, case.batch_size): case for case in plan.cases}
+    cases = {(case.id.name, case.id.batch_size): case for case in plan.cases}
     assert len(rows) == 1593
     for row in rows:
         case = cases[name(row), row["batch_size"]]

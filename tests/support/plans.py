@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchplan._model.invocation import DEVICE_VARIABLES
+from benchplan._devices.vendor import vendors
 
-_HOST_SETTINGS = ("BUILDKITE_", "PLAIDML_", "CUDA_", *DEVICE_VARIABLES)
+_HOST_SETTINGS = ("BUILDKITE_", "PLAIDML_", "CUDA_", *(vendor.variable for vendor in vendors()))
 _PATIENCE_SECONDS = 60
 
 

@@ -4,6 +4,7 @@ import json
 import zipfile
 
 from benchplan._model.case import Build, Case, Platform
+from benchplan._model.case_id import CaseId
 from benchplan._model.report import Report
 from benchplan._model.verdict import Finding
 from benchplan._results.expected import Expected
@@ -19,7 +20,7 @@ def report(workload="conv", status="PASS", platform="cpu", minute=13, **fields):
         severity = {"FAIL": "failure", "ERROR": "error", "SKIP": "excused"}[status]
         fields.setdefault("findings", [Finding(severity, "correctness", f"{workload} is wrong")])
     fields.setdefault("label", f"//ci:infer/{workload}/{platform}")
-    return Report("infer", workload, platform, status, started=at(minute), **fields)
+    return Report(CaseId("infer", workload, platform), status=status, started=at(minute), **fields)
 
 
 def at(minute):
@@ -28,7 +29,9 @@ def at(minute):
 
 def expected(workload="conv", platform="cpu", reachable=True, inputs="", **fields):
     name = f"infer/{workload}/{platform}"
-    case = Case("infer", workload, Platform(platform), name, Build("sh"), **fields)
+    case = Case(
+        CaseId("infer", workload, platform), Platform(platform), name, Build("sh"), **fields
+    )
     return Expected(case, f"//ci:{name}", reachable, inputs)
 
 
@@ -49,7 +52,7 @@ def store(root, *reports):
 def log_test(root, item, below="", zipped=False):
     """Writes a report as Bazel does, and returns the test's folder."""
     folder = put(root / item.label[2:].replace(":", "/") / below, {"test.log": "bazel's log"})
-    files = {"report.json": json.dumps(item.to_json()), "workload.log": item.workload}
+    files = {"report.json": json.dumps(item.to_json()), "workload.log": item.case.workload}
     outputs = put(folder / "test.outputs", {} if zipped else files)
     if zipped:
         with zipfile.ZipFile(outputs / "outputs.zip", "w", zipfile.ZIP_DEFLATED) as archive:
@@ -59,4 +62,4 @@ def log_test(root, item, below="", zipped=False):
 
 
 def outcomes(results):
-    return [(result.report.workload, result.report.status) for result in results]
+    return [(result.report.case.workload, result.report.status) for result in results]

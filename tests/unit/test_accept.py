@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from benchplan._base.atomic import write_json
-from benchplan._formats.stored import read_baseline
+from benchplan._formats.format import read_baseline
 from benchplan._judge.series import compare_series, findings_for
+from benchplan._model.case_id import CaseId
 from benchplan._model.report import Report
 from benchplan._model.series import Series
 from benchplan._model.verdict import Finding
@@ -54,13 +55,14 @@ def accept(tmp_path, monkeypatch, benchplan):
 
 
 def write_report(name, **fields):
-    report = Report(*name.split("/"), **{"status": "PASS", "hardware": "box", **fields})
+    report = Report(CaseId(*name.split("/")), **{"status": "PASS", "hardware": "box", **fields})
     write_json(Path("out", report.folder, "report.json"), report.to_json())
     return Path("out", report.folder)
 
 
 def ran(name="net/both/cpu", seconds=2.0, outputs=(1.0, 2.0), extra=None, **fields):
-    folder = write_report(name, **fields)
+    timed = rows("s", execution_duration=seconds) if seconds > 0 else []
+    folder = write_report(name, **{"series": timed, **fields})
     (folder / "result.json").write_text(json.dumps({"execution_duration": seconds} | (extra or {})))
     np.save(folder / "result.npy", np.array(outputs))
     return folder
@@ -149,7 +151,7 @@ def test_same_result_at_another_commit_rewrites_nothing(accept):
 
 
 def test_median_of_repeats_is_stored_under_the_key_that_is_read(accept):
-    ran(extra={"duration_per_example": 0.3}, execution_duration=0.25)
+    ran(extra={"duration_per_example": 0.3}, series=rows("s", execution_duration=0.25))
     accept()
     assert (stored()["duration_per_example"], stored()["execution_duration"]) == (0.25, 2)
 

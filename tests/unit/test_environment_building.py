@@ -12,6 +12,7 @@ import pytest
 from benchplan._environments.conda import assumed_cpu, assumed_cuda
 from benchplan._environments.layout import ARCHIVE
 from benchplan._environments.lock import recipe_for
+from benchplan._model.case import Environment
 from tests.support.environments import fake_conda, write_plan
 from tests.support.killing import run_killed_at_rename
 
@@ -39,7 +40,7 @@ def command(*arguments):
 
 def key(text, python=""):
     FILE.write_text(text)
-    return recipe_for(FILE, python)[0].key()
+    return recipe_for(Environment("conda_env", str(FILE), python))[0].key()
 
 
 def test_only_a_change_of_meaning_changes_the_key():
@@ -55,10 +56,12 @@ def test_each_python_of_a_matrix_has_its_own_recipe_and_lock(benchplan):
     FILE.write_text("dependencies: [python=3.9, tool]")
     write_plan("tool", conda_env=str(FILE), python=["3.10", "3.12"])
     assert benchplan("lock", "plan.yml").code == 0
-    old, new = (recipe_for(FILE, python)[0] for python in ("3.10", "3.12"))
+    old, new = (
+        recipe_for(Environment("conda_env", str(FILE), python))[0] for python in ("3.10", "3.12")
+    )
     assert (old.conda, new.conda) == (["python=3.10", "tool"], ["python=3.12", "tool"])
     assert old.pins and new.pins and old.key() != new.key()
-    assert "out of date" in recipe_for(FILE, "3.13")[1]
+    assert "out of date" in recipe_for(Environment("conda_env", str(FILE), "3.13"))[1]
 
 
 @pytest.mark.parametrize(
@@ -146,7 +149,7 @@ def test_check_warns_of_a_stale_lock(benchplan, arguments):
     result = benchplan("check", "plan.yml")
     assert result.code == 0 and result.err.startswith(f"{LOCK}:1: warning: out of date")
     assert benchplan("check", "plan.yml", "--strict").code == 1
-    assert not recipe_for(FILE, "")[0].pins
+    assert not recipe_for(Environment("conda_env", str(FILE), ""))[0].pins
 
 
 def test_a_failed_solve_keeps_the_old_lock_and_names_the_file(benchplan, arguments, monkeypatch):

@@ -12,6 +12,7 @@ from benchplan._environments import cache
 from benchplan._environments.build import archived
 from benchplan._environments.layout import DIGEST
 from benchplan._environments.lock import recipe_for
+from benchplan._model.case import Environment
 from tests.support.environments import write_plan
 from tests.support.wheels import make_wheel
 
@@ -93,7 +94,7 @@ def test_a_tampered_hash_is_refused(benchplan, kind, message):
 
 
 def test_another_cache_builds_the_same_bytes_and_leaves_the_home_alone(tmp_path, monkeypatch):
-    recipe, _ = recipe_for(Path("env.yml"), "")
+    recipe, _ = recipe_for(Environment("conda_env", "env.yml"))
     first = archived(recipe, "first", tmp_path)
     other = tmp_path / "another cache"
     other.mkdir()

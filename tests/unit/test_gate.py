@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchplan import gate
-from benchplan._gate import sequential
+from benchplan._gate import schedule
 from benchplan._gate.betting import Bettor
 from benchplan._gate.calibration import detectable_slowdown
-from benchplan._gate.sequential import compare_many
+from benchplan._gate.trial import Trial
 from tests.benchmarks.gate_replay import SYNTHETIC, replay
 
 
@@ -19,8 +19,12 @@ def noisy(level, sigma, seed):
     return lambda: level * rng.lognormvariate(0, sigma)
 
 
-def many(control, treatment, **options):
-    return compare_many(lambda: control, lambda: treatment, seed=0, **options)
+def many(pair, higher, false_alarm_rate=0.001, max_pairs=100):
+    """`pair` returns each series' control and treatment."""
+    trial = Trial(higher, 0.05, false_alarm_rate, max_pairs)
+    while not trial.finished:
+        trial.add(pair())
+    return trial.results()
 
 
 @pytest.mark.parametrize(
@@ -110,7 +114,7 @@ def test_bad_option_is_refused_before_any_launch(option, value):
 @pytest.mark.parametrize(("max_seconds", "pairs"), [(0, 1), (59, 2), (61, 3)])
 def test_no_pair_starts_that_would_overrun(monkeypatch, max_seconds, pairs):
     launches = []
-    monkeypatch.setattr(sequential, "monotonic", lambda: 10.0 * len(launches))
+    monkeypatch.setattr(schedule, "monotonic", lambda: 10.0 * len(launches))
 
     def launch():
         launches.append(1)
@@ -155,27 +159,23 @@ def test_interval_covers_the_truth_and_agrees_with_the_verdict():
 def test_false_alarm_rate_is_shared_by_the_series():
     def alarm(seed):
         launch = noisy(1, 0.3, seed)
-        sides = [lambda: {key: launch() for key in range(15)}] * 2
-        results = compare_many(*sides, seed=seed, false_alarm_rate=0.2, max_pairs=25)
-        return any(result.verdict == "slower" for result in results.values())
+        results = many(lambda: [(launch(), launch()) for _ in range(15)], [False] * 15, 0.2, 25)
+        return any(result.verdict == "slower" for result in results)
 
     assert sum(map(alarm, range(60))) <= 12
 
 
-def test_series_have_their_own_direction_and_only_shared_ones_are_judged():
-    results = many(
-        {"time": 2, "rate": 2, "old": 0},
-        {"time": 1, "rate": 1, "new": math.nan},
-        higher_is_better=lambda key: key == "rate",
-    )
-    assert {key: r.verdict for key, r in results.items()} == {"time": "faster", "rate": "slower"}
-    assert many({"a": 1}, {"b": 1}) == {}
+def test_series_have_their_own_direction():
+    results = many(lambda: [(2, 1), (2, 1)], [False, True])
+    assert [result.verdict for result in results] == ["faster", "slower"]
 
 
-def test_vanished_series_is_an_error():
-    launches = iter([{"a": 1, "b": 1}, {"a": 1}])
-    with pytest.raises(ValueError, match="the treatment stopped giving b"):
-        compare_many(lambda: {"a": 1, "b": 1}, lambda: next(launches))
+@pytest.mark.parametrize("series", [1, 2, 40])
+def test_the_gate_knows_how_many_pairs_it_needs_to_fail(series):
+    needed = Trial([False] * series, 0.05, 0.001, 100).pairs_to_fail
+    for pairs, verdict in ((needed - 1, "inconclusive"), (needed, "slower")):
+        results = many(lambda: [(1, 50)] * series, [False] * series, max_pairs=pairs)
+        assert results[0].verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -188,16 +188,8 @@ def test_vanished_series_is_an_error():
 )
 def test_after_one_slower_series_only_suspects_get_a_few_more_pairs(other, verdict, pairs):
     others = itertools.cycle(other)
-    results = compare_many(lambda: {"a": 1, "b": 1}, lambda: {"a": 2, "b": next(others)})
-    assert (results["a"].verdict, results["b"].verdict) == ("slower", verdict)
-    assert results["a"].pairs == pairs
-
-
-def test_progress_is_reported_after_each_pair():
-    seen = []
-    final = many({"a": 1}, {"a": 1}, on_pair=lambda *call: seen.append(call))
-    assert [(pairs, now["a"].pairs) for pairs, now in seen] == [(n, n) for n in range(1, 7)]
-    assert seen[-1][1] == final
+    first, second = many(lambda: [(1, 2), (1, next(others))], [False, False])
+    assert (first.verdict, second.verdict, first.pairs) == ("slower", verdict, pairs)
 
 
 def test_without_noise_the_detectable_slowdown_is_just_past_the_tolerance():

@@ -1,10 +1,10 @@
 import json
 import os
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
 from benchplan._model.series import Series
@@ -30,7 +30,7 @@ def test_an_absent_case_is_an_error_unless_its_platform_is_unreachable(tmp_path)
     log_test(tmp_path, report("removed"))
     plan = [expected("a"), expected("b", "gpu", reachable=False)]
     absent, unreachable = gather([tmp_path], [], plan)
-    assert (absent.report.name, absent.report.red) == ("infer/a/cpu", True)
+    assert (absent.report.case.name, absent.report.red) == ("infer/a/cpu", True)
     assert absent.report.reproduce == "bazel test //ci:infer/a/cpu"
     assert (unreachable.report.status, unreachable.unreachable) == ("SKIP", True)
 
@@ -67,6 +67,11 @@ def test_agents_merge_and_the_newest_wins(tmp_path):
     store(tmp_path / "two", report("a", minute=2), report("c"))
     results = gather([tmp_path / "one", tmp_path / "two"], [], None)
     assert outcomes(results) == [("a", "PASS"), ("b", "PASS"), ("c", "PASS")]
+    overruled = Run(results).rows[0]
+    assert (overruled.outcome.key, overruled.report.case.workload) == ("flaky", "a")
+    assert (
+        f"It failed in {tmp_path / 'one'}" in overruled.reason and "a is wrong" in overruled.reason
+    )
 
 
 def test_cases_of_another_package_stay_apart(tmp_path):
@@ -170,7 +175,9 @@ def test_any_report_that_is_accepted_renders(tmp_path_factory, numbers):
     first = report(platform="x-cpu", ratio=a, interval=[b, c], efficiency=d, execution_duration=e)
     first.series = [Series("s", values=[a, b])]
     first.comparisons = [Comparison("s", "same", slowdown=f, control_values=[a, c])]
-    second = replace(first, platform="y-cpu", execution_duration=f, false_alarm_rate=e, elapsed=d)
+    second = replace(
+        first, case=first.case.on("y-cpu"), execution_duration=f, false_alarm_rate=e, elapsed=d
+    )
     folder = store(tmp_path_factory.mktemp("run"), first, second)
     write_outputs(Run(gather([folder], [], None)), [], folder)
     assert (folder / "status.txt").read_text() == "success\n"

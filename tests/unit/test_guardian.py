@@ -14,7 +14,7 @@ import pytest
 from benchplan._base.errors import InputError
 from benchplan._devices.leases import lease
 from benchplan._sampling import process
-from benchplan._sampling.guardian import Launch
+from benchplan._sampling.guardian import Spawn
 from tests.support.plans import alive, duration, lines, wait_until
 
 CHILD = "sleep 120 & echo $! >> pids\n"
@@ -55,7 +55,7 @@ def end_survivors():
 def launch(script, seconds=30, program="/bin/sh"):
     variables = {"PATH": os.environ["PATH"]}
     deadline = time.monotonic() + seconds
-    return process.run(Launch(program, ["sh", "-c", script], variables, ".", deadline), print)
+    return process.run(Spawn(program, ["sh", "-c", script], variables, ".", deadline), print)
 
 
 def is_free(key="cpu"):

@@ -6,16 +6,19 @@ import random
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from benchplan._base.atomic import write_json
 from benchplan._history.steps import Level, find_slowdowns
 from benchplan._history.trends import load_trends
+from benchplan._model.case_id import CaseId
 from benchplan._model.report import Report
 from benchplan._model.series import Series
 from benchplan._model.verdict import Comparison, Finding
 from tests.support.killing import run_killed_at_rename
+from tests.support.plans import duration, lines
 
 GOOD = [100, 101, 99, 100, 102, 98, 100, 101]
 
@@ -42,7 +45,7 @@ class Project:
             "series": [series(value)],
             **fields,
         }
-        report = Report("s", "w", "cpu", **fields)
+        report = Report(CaseId("s", "w", "cpu"), **fields)
         results = self.root / f"results{number}"
         write_json(results / report.folder / "report.json", report.to_json())
         seconds = 1_700_000_000 + 60 * (number if minute is None else minute)
@@ -223,7 +226,7 @@ def test_moving_control_leaves_the_measured_values(project):
         (lambda data: json.dumps(data)[:40], "not valid JSON"),
         (lambda data: json.dumps({**data, "format_version": 2}), "upgrade"),
         (lambda data: json.dumps({**data, "commit": 3}), "restore the file"),
-        (lambda data: json.dumps(data).replace('"value": 1', '"value": NaN'), "restore the file"),
+        (lambda data: json.dumps(data).replace('"value": 1.0', '"value": NaN'), "restore the file"),
         (lambda data: "[]", "restore the file"),
     ],
 )
@@ -257,3 +260,24 @@ def test_killed_writer_loses_neither_sample_nor_alarm(project, moment):
     result = project.benchplan(*arguments)
     assert (result.code, "first bad commit rev8" in result.out) == (1, True)
     assert [value for _, value in project.points()] == [*GOOD, 130, 130]
+
+
+def test_a_case_of_the_plan_without_a_result_fails_the_command(bench):
+    bench.plan(duration(1)).run()
+    command = ["history", "store", "out", "--plan", "plan.yml", "--commit", "c"]
+    assert bench.benchplan(*command).code == 0
+    bench.plan(name="absent")
+    done = bench.benchplan(*command)
+    assert (done.code, "s/absent/cpu: No result" in done.err) == (1, True)
+
+
+def test_a_damaged_history_does_not_cost_the_report(bench):
+    bench.plan(duration(1)).run()
+    command = ["report", "out", "--out", "page", "--history", "store"]
+    assert (bench.benchplan(*command).code, lines("page/status.txt")) == (2, ["success"])
+    bench.benchplan("history", "store", "out", "--commit", "c")
+    (record,) = Path("store").rglob("run-*.json")
+    record.with_name(f"run-{'0' * 24}.json").touch()
+    done = bench.benchplan(*command)
+    assert (done.code, f"run-{'0' * 24}.json" in done.err) == (0, True)
+    assert 'id="trends"' in Path("page/report.html").read_text()

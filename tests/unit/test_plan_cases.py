@@ -4,12 +4,16 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
 from benchplan._model.case import Accuracy, Build, Case, Criteria, Platform, Reading, Sampling
+from benchplan._model.case_id import CaseId
+from benchplan._model.codec import decode, encode
 from benchplan._model.invocation import command, fill
+from benchplan._model.labels import slug
+from benchplan._model.obligations import Obligation
 from benchplan._plan.loader import load_plan
-from benchplan._plan.names import slug
 
 
 @pytest.fixture
@@ -32,7 +36,15 @@ def load(tmp_path):
 
 def test_the_smallest_plan_takes_the_defaults_of_the_model(load, tmp_path):
     plan = load()
-    assert plan.cases == [Case("s", "w", Platform("cpu", pool="cpu"), "s/w/cpu", Build("run"))]
+    [case] = plan.cases
+    assert case == Case(
+        CaseId("s", "w", "cpu"),
+        replace(case.platform, name="cpu", pool="cpu", gpu=False),
+        "s/w/cpu",
+        Build("run"),
+        reading=Reading("plaidml", metrics=["execution_duration"]),
+        criteria=Criteria(stored_tolerance=0.25),
+    )
     assert (plan.warnings, plan.golden) == ([], tmp_path / "golden")
 
 
@@ -43,7 +55,7 @@ def test_the_golden_folder_can_move(load, tmp_path):
 @pytest.mark.parametrize(
     ("key", "layers", "read", "expected"),
     [
-        ("perf_threshold", (0.1, 0.2, 0.3), lambda c: c.criteria.perf_threshold, [0.3, 0.2, 0.1]),
+        ("perf_threshold", (0.5, 0.8, 1), lambda c: c.criteria.stored_tolerance, [0, 0.25, 1]),
         (
             "precision",
             ("low", "untested", "high"),
@@ -86,6 +98,7 @@ def test_arguments_arrive_as_typed(load):
 
 def test_a_name_with_braces_is_never_filled_again(load):
     suite = "args: ['{workload}', '{results}/{device}', '{{results}}']\nmodels: '{{{workload}}}'"
+    suite += "\nformat: dynamo"
     [case] = load(suite, "['{results}']").cases
     assert command(case, case.treatment, 0, "R", "D")[1:] == ["{results}", "R/D", "{results}"]
     assert case.accuracy.models == ["{{results}}"]
@@ -94,7 +107,7 @@ def test_a_name_with_braces_is_never_filled_again(load):
 def test_every_load_time_placeholder_is_filled_everywhere(load):
     text = "'{suite}.{workload}.{platform}.{batch_size}.{python}'"
     keys = ("args", "result_files", "models", "profiler_row", "data")
-    suite = "".join(f"{key}: {text}\n" for key in keys)
+    suite = "format: dynamo\n" + "".join(f"{key}: {text}\n" for key in keys)
     [case] = load(f"{suite}env: {{A: {text}}}\npython: 3.10\nconda_env: e.yml").cases
     assert [
         *(*case.treatment.args, *case.reading.files, *case.accuracy.models, *case.data),
@@ -115,9 +128,14 @@ def test_every_option_reaches_its_field(load):
         "dynamo", [], "M ", "", "cpu", ["MAD", "p99.9"], ["a*"], {"*": "higher"}
     )
     assert case.sampling == Sampling(1, 2, 3, 0.5, True, ["1", "0"], 7)
-    assert case.accuracy == Accuracy([], "xpu", "k.csv", "c")
+    assert case.accuracy == Accuracy(["w"], "xpu", "k.csv", "c")
     assert case.criteria == Criteria(
-        False, True, "untested", 0.8, 0.07, 0.01, "fail", False, "OOM", True, False, True
+        *(False, True, "untested", 0.07, 0.07, 0.01, "fail"),
+        patterns=[Obligation("metrics", "a*", False), Obligation("direction", "*", False)],
+        expected="OOM",
+        skip=True,
+        correct=False,
+        soft_fail=True,
     )
     assert (case.pass_env, case.timeout_minutes, case.retry, case.device_count) == (
         ["TOKEN"],
@@ -125,7 +143,7 @@ def test_every_option_reaches_its_field(load):
         1,
         2,
     )
-    assert Case.from_json(json.loads(json.dumps(case.to_json()))) == case
+    assert decode(json.loads(json.dumps(encode(case))), Case) == case
 
 
 @pytest.mark.parametrize(
@@ -143,7 +161,7 @@ PLATFORMS:
       salt: 1.10, setup: [./vendor/vars.sh, --force], env: {A: under, B: '{device}'}}"""
     [case] = load("env: {A: over}\nwheels: 'k-{version}-{arch}.whl'", top=top, on="p").cases
     setup = ["vendor/vars.sh", "--force"]
-    assert case.platform == Platform(
+    assert replace(case.platform, variables={}, host_settings={}) == Platform(
         "p", "mac", "Darwin", True, ["2", "3"], "V", "big", {"gpus": "1"}, "1.10", setup
     )
     assert {key: fill(text, device="2") for key, text in case.treatment.env.items()} == {
@@ -185,7 +203,7 @@ def test_scripts_become_workloads(load):
     files = ["b/pool.max.py", "b/deep/er/add.py", "b/.hidden.py", "b/notes.txt", "b/dir.py/x.txt"]
     suite = "scripts: ['b/**/*.py', b/pool.max.py]\ncwd: b/deep"
     plan = load(suite, "{add: {append_args: x, data: '{script}.cfg'}}", files=files)
-    assert {case.workload: (case.treatment.args, case.data) for case in plan.cases} == {
+    assert {case.id.workload: (case.treatment.args, case.data) for case in plan.cases} == {
         "add": (["er/add.py", "x"], ["b/deep/er/add.py.cfg", "b/deep/er/add.py"]),
         "pool.max": (["../pool.max.py"], ["b/pool.max.py"]),
     }
@@ -227,7 +245,7 @@ def matrix(load):
 
 
 def test_labels_grow_only_where_there_are_several(matrix):
-    assert [(case.label, case.batch_size, case.pipelines) for case in matrix.cases] == [
+    assert [(case.label, case.id.batch_size, case.pipelines) for case in matrix.cases] == [
         ("s/cafe_au_lait/a/bs1", 1, ["ci", "night"]),
         ("s/cafe_au_lait/a/bs32", 32, ["night"]),
         ("s/cafe_au_lait/c", 0, []),
@@ -236,14 +254,14 @@ def test_labels_grow_only_where_there_are_several(matrix):
         ("s/py/c/py3.10", 0, []),
         ("s/py/c/py3.12", 0, []),
     ]
-    assert matrix.group_label(matrix.cases[1]) == "s/cafe_au_lait/a"
+    assert matrix.cases[1].id.label() == "s/cafe_au_lait/a"
 
 
 @pytest.mark.parametrize(
     "arguments",
     [
-        ("s/café au lait/a", 32),
-        ("s/cafe_au_lait/a", 32),
+        ("s/café au lait/a", {"batch_size": "32"}),
+        ("s/cafe_au_lait/a", {"batch_size": "32"}),
         ("s/cafe_au_lait/a/bs32",),
         ("//ci:s/cafe_au_lait/a/bs32",),
     ],
@@ -256,8 +274,11 @@ def test_select_takes_names_and_labels(matrix, arguments):
     ("arguments", "message"),
     [
         (("s/café au lait/a",), "is 2 cases; give --batch-size 1 or 32$"),
-        (("s/café au lait/a", 2), "no such batch size.*give --batch-size 1 or 32$"),
-        (("s/café au lait/c", None, "3.9"), "give no --python$"),
+        (
+            ("s/café au lait/a", {"batch_size": "2"}),
+            "no such batch size.*give --batch-size 1 or 32$",
+        ),
+        (("s/café au lait/c", {"python": "3.9"}), "give no --python$"),
         (("s/py/b",), "give --python 3.10 or 3.12$"),
         (("s/pi/b",), "did you mean 's/py/b'"),
         (("",), "benchplan list"),
@@ -284,7 +305,7 @@ def test_slug(name, expected):
 
 def test_no_name_leads_outside_the_results(load):
     for case in load(workloads=r"['../../..', /etc, 'a\..\b', '.']").cases:
-        assert Path("/out", case.folder()).resolve().is_relative_to("/out/s")
+        assert Path("/out", case.id.folder).resolve().is_relative_to("/out/s")
 
 
 def test_anchors_and_merge_keys(load):

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from benchplan._base.errors import InputError
-from benchplan._plan.conda import lock_path, read_conda_file
+from benchplan._environments.conda_file import read_conda_file
+from benchplan._environments.lock import lock_path
 from benchplan._plan.loader import load_plan
 
 CLEAN = """\

@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchplan._base.errors import InputError
+from benchplan._documents import limits
 from benchplan._model.invocation import command, fill
-from benchplan._plan import grammar, limits
+from benchplan._plan import grammar
 from benchplan._plan.loader import load_plan
 from benchplan._plan.options import CONTROL, OPTIONS
 
@@ -69,7 +70,13 @@ def refusal(text):
         (in_workload("tolerance: 5"), 9, "means 500%"),
         (in_workload("runner: python -m x"), 9, "one program"),
         (in_workload("compare: outputs\ncontrol: old"), 10, "times nothing"),
-        (in_workload("control: {package: old.whl}"), 9, "'old.whl' is missing"),
+        (in_workload("control: {package: '//:old'}"), 9, "no 'wheels' to take from it"),
+        (in_workload("perf_threshold: 5%"), 9, "lets a build 20x slower pass"),
+        (in_workload("perf_threshold: 0"), 9, "lets any slowdown pass"),
+        (in_workload("metrics: [compile_durtion]"), 9, "'compile_durtion' in `metrics` matches no"),
+        (in_workload("format: walltime\ndirection: {x: higher}"), 10, "gives execution_duration"),
+        (in_workload("format: json\ncompare: outputs"), 10, "compared nothing"),
+        (in_workload("control: {package: old.whl, wheels: a.whl}"), 9, "'old.whl' is missing"),
         *(
             (in_workload(f"{key}: no/file"), 9, f"'{key}': 'no/file' is missing")
             for key in ("cwd", "data", "conda_env", "libraries", "expected_status", "runner")
@@ -229,7 +236,7 @@ def loads_or_is_refused(text):
         for build in filter(None, (case.treatment, case.control)):
             words = [*command(case, build), *map(fill, [*build.env.values(), *case.reading.files])]
             assert "\0" not in "".join(words)
-        assert not {"", ".", ".."} & {*case.label.split("/"), *case.folder().split("/")}
+        assert not {"", ".", ".."} & {*case.label.split("/"), *case.id.folder.split("/")}
 
 
 FRAGMENTS = st.sampled_from(

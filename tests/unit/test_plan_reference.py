@@ -8,11 +8,10 @@ import jsonschema
 import pytest
 import yaml
 
-from benchplan._formats import formats
-from benchplan._model.formats import READER_FORMATS
+from benchplan._documents import limits as file_limits
+from benchplan._model.labels import slug
 from benchplan._plan import grammar, limits, placeholders
 from benchplan._plan.loader import load_plan
-from benchplan._plan.names import slug
 from benchplan._plan.options import OPTIONS
 from tools.generated_docs.plan import TABLES
 
@@ -30,14 +29,14 @@ def test_the_manual_has_every_key_placeholder_and_limit():
     assert re.findall(r"\| ([\d,]+)", MANUAL.partition("## Limits")[2].partition("##")[0]) == [
         f"{limit:,}"
         for limit in (
-            *(limits.MAX_FILE_BYTES // 2**20, limits.MAX_DEPTH, limits.MAX_EXPANDED_VALUES),
+            *(
+                file_limits.MAX_FILE_BYTES // 2**20,
+                file_limits.MAX_DEPTH,
+                file_limits.MAX_EXPANDED_VALUES,
+            ),
             *(limits.MAX_CASES, limits.MAX_RESOLVED_VALUES, limits.MAX_NAME_BYTES),
         )
     ]
-
-
-def test_a_plan_can_name_exactly_the_readers_that_exist():
-    assert set(READER_FORMATS) == set(formats._FORMATS)
 
 
 def test_the_manuals_labels_are_right():

@@ -5,9 +5,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from benchplan._base.errors import InputError
-from benchplan._formats.formats import read
-from benchplan._formats.stored import read_baseline
-from benchplan._model.baseline import Baseline
+from benchplan._formats.format import read_baseline
+from benchplan._formats.reading import read
+from benchplan._model.baseline import BASELINE, Baseline
+from benchplan._model.case_id import CaseId
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
 
@@ -68,7 +69,7 @@ def test_a_cut_off_document_is_refused(save):
 
 def test_a_baseline_reads_back_and_tolerates_new_keys(save):
     baseline = Baseline([SERIES], "cpu", {"a": "higher"}, {"commit": "abc"})
-    data = {**baseline.to_json(), "later": 1}
+    data = {**BASELINE.encode(baseline), "later": 1}
     data["series"][0]["later"] = 1
     assert read_baseline(save(data)) == baseline
     assert read(save(data)).series == [SERIES]
@@ -79,10 +80,18 @@ def test_a_baseline_reads_back_and_tolerates_new_keys(save):
     [
         ({"format_version": 2, "series": []}, "format_version is 2"),
         ([], "format_version is None"),
-        ({"format_version": 1}, "no `series`"),
-        ({"format_version": 1, "series": [{}]}, "no `name`"),
-        ({"format_version": 1, "series": [{"name": "a", "values": 3}]}, "should be a list"),
-        ({"format_version": 1, "series": [{"name": "a", "values": [float("nan")]}]}, "finite"),
+        ({"format_version": 1}, "required field `series`"),
+        ({"format_version": 1, "series": [{}]}, "required field `name`"),
+        (
+            {"format_version": 1, "series": [{"name": "a", "values": 3}]},
+            r"Expected `array`.*series.0..values",
+        ),
+        (
+            {"format_version": 1, "series": [{"name": "a", "values": [float("nan")]}]},
+            "Expected `float`",
+        ),
+        ({"format_version": 1, "series": [{"name": "a", "values": [1e200]}]}, "beyond"),
+        ({"format_version": 1, "series": [{"name": ""}]}, "no `name`"),
     ],
 )
 def test_a_damaged_baseline_is_refused(save, data, message):
@@ -92,7 +101,12 @@ def test_a_damaged_baseline_is_refused(save, data, message):
 
 def test_a_folder_of_reports_keeps_cases_apart(save, tmp_path):
     for workload in ("x", "y"):
-        report = Report("s", workload, "cpu", "PASS", series=[SERIES], checks=[Check("m", "pass")])
+        report = Report(
+            CaseId("s", workload, "cpu"),
+            status="PASS",
+            series=[SERIES],
+            checks=[Check("m", "pass")],
+        )
         save(report.to_json(), f"{workload}/report.json")
         save({"execution_duration": 1}, f"{workload}/result.json")
     result = read(tmp_path)

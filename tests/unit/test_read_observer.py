@@ -5,9 +5,10 @@ import pytest
 
 from benchplan._base.errors import InputError
 from benchplan._formats import lines, samples
-from benchplan._formats.formats import merge, read, result_patterns
+from benchplan._formats.format import FORMATS
+from benchplan._formats.reading import read
 from benchplan._model.case import Reading
-from benchplan._model.formats import READER_FORMATS
+from benchplan._model.pooling import pool
 from benchplan._model.series import Check, Measurements, Series
 
 
@@ -133,23 +134,23 @@ def test_a_folder_of_repeated_runs_is_pooled(log, tmp_path):
     assert (series.values, series.summary) == ([1, 3], {"mean": 2, "p50": 2})
 
 
-def test_merge_keeps_problems_and_checks_and_leaves_its_input_alone():
+def test_pooling_keeps_problems_and_checks_and_leaves_its_input_alone():
     first = Measurements([Series("a", values=[1])], [Check("m", "pass")])
-    merged = merge([first, Measurements([Series("a", problem="zero")], [Check("m", "OOM")])])
+    merged = pool([first, Measurements([Series("a", problem="zero")], [Check("m", "OOM")])])
     assert (merged.series[0].problem, len(merged.checks)) == ("zero", 2)
     assert first.series == [Series("a", values=[1])]
 
 
-def test_merge_takes_the_middle_of_ready_made_summaries():
+def test_pooling_takes_the_middle_of_ready_made_summaries():
     launches = [Measurements([Series("a", summary={"p50": value})]) for value in (1, 5, 90)]
-    assert merge(launches).series[0].typical == 5
+    assert pool(launches).series[0].typical == 5
 
 
-def test_merge_refuses_a_unit_that_changes():
-    with pytest.raises(InputError, match="between launches"):
-        merge([Measurements([Series("a", unit=unit, values=[1])]) for unit in ("ms", "us")])
+def test_pooling_refuses_a_unit_that_changes():
+    with pytest.raises(ValueError, match="between launches"):
+        pool([Measurements([Series("a", unit=unit, values=[1])]) for unit in ("ms", "us")])
 
 
-def test_only_file_formats_have_patterns():
-    from_output = [name for name in READER_FORMATS if not result_patterns(name)]
-    assert from_output == ["observer", "json", "profiler"]
+def test_only_logs_are_read_from_the_output():
+    from_output = [name for name, format in FORMATS.all().items() if format.in_output]
+    assert from_output == ["json", "observer", "profiler"]

@@ -2,8 +2,8 @@ import openpyxl
 import pytest
 
 from benchplan._base.errors import InputError
-from benchplan._formats.formats import read
 from benchplan._formats.op_summary_writer import write_op_summaries
+from benchplan._formats.reading import read
 from benchplan._model.case import Reading
 
 HEADER = "shape: (4, 4) ; datatype: torch.float32 ; backward: False\n"

@@ -2,7 +2,7 @@ import pytest
 
 from benchplan._base.errors import InputError
 from benchplan._formats.expected_status import read_expected_status
-from benchplan._formats.formats import read
+from benchplan._formats.reading import read
 from benchplan._judge.series import compare_series
 from benchplan._model.case import Reading
 

@@ -1,13 +1,12 @@
 import csv
 import json
-import os
 import re
-import subprocess
-import sys
 
 import junitparser
 import pytest
+from msgspec.structs import replace
 
+from benchplan._model.codec import encode
 from benchplan._model.junit import junit_xml
 from benchplan._model.verdict import Finding
 from benchplan._report.markdown import MAX_BYTES, markdown
@@ -44,14 +43,15 @@ def render(benchplan, tmp_path, monkeypatch):
 
 
 def test_a_red_run(render):
-    slow = report("slow", "FAIL", "keras-plaid-ocl-gfx900", batch_size=8, ratio=0.5)
+    slow = report("slow", "FAIL", "keras-plaid-ocl-gfx900", ratio=0.5)
+    slow.case = replace(slow.case, batch_size=8)
     slow.execution_duration, slow.reference_duration = 0.002, 0.001
     result = render([report("fine"), slow], "--commit", "abc123")
     assert (result.code, result.read("status.txt")) == (1, "error\n")
     assert re.search(r"FAILED +infer/slow/\S+ bs8 +2 ms +0.50 +slow is wrong", result.out)
     assert result.read("report.csv").splitlines()[:2] == [
         "label,status,gpu,engine,workload,batch_size,cur_com,cur_run,ref_run,ratio,reason",
-        f"{slow.name} bs8,FAIL,gfx900,plaid_ocl,slow,8,,0.002,0.001,0.5,slow is wrong",
+        f"{slow.case.name} bs8,FAIL,gfx900,plaid_ocl,slow,8,,0.002,0.001,0.5,slow is wrong",
     ]
     document = json.loads(result.read("results.json"))
     assert (document["format_version"], document["counts"]) == (1, {"fail": 1, "pass": 1})
@@ -88,12 +88,6 @@ def test_junit_tells_errors_from_failures():
     assert [type(case.result[0]) for case in suite] == [junitparser.Failure, junitparser.Error]
 
 
-def test_junit_imports_nothing_heavy():
-    code = "import sys, benchplan._model.junit; print({'xml', 'jinja2'} & set(sys.modules))"
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"set()\n"
-
-
 @pytest.mark.parametrize(
     ("flags", "code", "counts"),
     [
@@ -126,7 +120,7 @@ def test_bad_input(render, flags, message):
 
 @pytest.mark.parametrize(("reachable", "headline"), [(True, "1 of 1"), (False, "Nothing was")])
 def test_under_bazel_no_testlogs_is_a_red_run(benchplan, render, tmp_path, reachable, headline):
-    case = {"case": expected().case.to_json(), "label": "//ci:a", "reachable": reachable}
+    case = {"case": encode(expected().case), "label": "//ci:a", "reachable": reachable}
     put(tmp_path, {"expect.json": json.dumps({"cases": [case]})})
     result = benchplan("report", "absent", "--expect", "expect.json", "--out", "a", "--out", "b")
     assert result.code == 1

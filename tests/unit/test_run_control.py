@@ -68,7 +68,7 @@ def test_inconclusive_is_visible_and_configurable(versus, setting, status, code)
 @pytest.mark.slow
 def test_the_gate_stops_short_of_the_timeout(versus):
     done = versus(metric(1), tolerance=0, max_pairs=10**6, timeout=0.05)
-    assert kinds(done.report) == [("excused", "inconclusive")]
+    assert kinds(done.report) == [("excused", "inconclusive"), ("note", "resolution")]
 
 
 @pytest.mark.slow

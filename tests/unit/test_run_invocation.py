@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from benchplan._model.junit import junit_xml
 from benchplan._model.report import Report
-from benchplan._runner import launcher
-from benchplan._sampling import host
+from benchplan._sampling import host, launcher
 from benchplan._sampling.log import Log, Redactor
 from tests.support.plans import kinds, lines, metric
 
@@ -184,4 +183,4 @@ def test_a_trivial_case_imports_nothing_heavy(bench):
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "benchplan._runner.run" in imported
-    assert not imported & {"numpy", "jinja2", "openpyxl", "benchplan._formats.formats"}
+    assert not imported & {"numpy", "jinja2", "openpyxl", "benchplan._judge.control"}

@@ -32,6 +32,7 @@ def test_a_pass_records_what_was_measured_and_where(bench, monkeypatch):
     bench.plan(COPY, compare="yes").golden(1, GRID).golden(folder="new", outputs=GRID)
     result = {"compile_duration": 3, "execution_duration": 9, "duration_per_example": 1.25}
     Path("new/result.json").write_text(json.dumps(result))
+    next(Path("golden").rglob("result.json")).write_text('{"duration_per_example": 1}')
     done = bench.run()
     expected = {
         "format_version": 1,

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchplan._judge.series import compare_series, findings_for, judged, pair_up
-from benchplan._model.baseline import Baseline
-from benchplan._model.case import Reading
+from benchplan._judge.series import compare_series, findings_for
+from benchplan._model.baseline import BASELINE, Baseline
+from benchplan._model.matching import pair_up, selected
 from benchplan._model.series import Series
 from benchplan._model.verdict import Finding, status_of
 
@@ -132,14 +132,14 @@ def test_end_to_end_is_listed_only_when_its_operator_is_not(time, listed):
 
 def test_metrics_select_by_name_or_parameter():
     rows = [one("a[1]"), one("b", backward="True"), one("b"), Series("a[1]", info="text")]
-    assert judged(rows, Reading(metrics=["a[1]", "*backward=True*"])) == rows[:2]
+    assert selected(rows, ["a[1]", "*backward=True*"]) == rows[:2]
 
 
 @pytest.fixture
 def compare(tmp_path, benchplan):
     def run(old, new, *options):
         for name, baseline in (("old.json", old), ("new.json", new)):
-            (tmp_path / name).write_text(json.dumps(baseline.to_json()))
+            (tmp_path / name).write_text(json.dumps(BASELINE.encode(baseline)))
         return benchplan("compare", tmp_path / "old.json", tmp_path / "new.json", *options)
 
     return run
@@ -171,7 +171,7 @@ def test_compare_uses_stored_direction_and_reports_other_hardware(compare):
 
 @pytest.mark.parametrize("tolerance", ["nan", "-1", "5%"])
 def test_compare_refuses_a_bad_tolerance(compare, tolerance):
-    result = compare(Baseline(), Baseline(), f"--tolerance={tolerance}")
+    result = compare(Baseline([]), Baseline([]), f"--tolerance={tolerance}")
     assert (result.code, "write 5% as 0.05" in result.err) == (2, True)
 
 

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchplan._model.direction import direction_of, higher_is_better
 from benchplan._model.series import Series
 from benchplan._model.statistics import diff_summary, summarize
-from benchplan._model.units import conversion, higher_is_better
+from benchplan._model.units import conversion
 
 
 @settings(max_examples=40)
@@ -81,3 +82,21 @@ def test_direction(name, unit, higher):
     series = Series(name, unit=unit)
     assert higher_is_better(series, {"other": "higher"}) is higher
     assert higher_is_better(series, {"*": "lower" if higher else "higher"}) is not higher
+
+
+@pytest.mark.parametrize(
+    ("direction", "spellings"),
+    [
+        ("higher", "x|GFlops x|TFLOPs x|gflop/s x|TOPS x|MBps x|Gbps x|it/s x|tok/sec x|s^-1"),
+        ("higher", "x|samplesPerSecond x|Items_Per_Second x|1/s x|QPS x|kHz x|MIPS x|GB/ms"),
+        ("higher", "tokensPerSecond| tokens_per_s| images/sec| TFLOPS| gemm_gflops| FrameRate|"),
+        ("higher", "GPU_Utilisation|% sm_util|% MFU| occupancy| cacheHitRate|% memory_bw|GB"),
+        ("lower", "latency| time_ms| ttft| x|ms/token x|MiB x|J recompiles|count val_loss|"),
+        ("lower", "speedup|ms error_rate|% peakMemory| x|cycles"),
+        ("guess", "score|points rate| conv|flops x|GFLOP x|count errors_per_second| x|%"),
+    ],
+)
+def test_rates_and_utilisations_are_known_however_they_are_spelled(direction, spellings):
+    for spelling in spellings.split():
+        name, unit = spelling.split("|")
+        assert direction_of(Series(name, unit=unit), {}) == direction, spelling

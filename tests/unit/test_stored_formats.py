@@ -10,11 +10,14 @@ from typing import get_args, get_type_hints
 import pytest
 
 from benchplan._environments.lock import recipe_for
-from benchplan._formats.plaidml import read_result
-from benchplan._formats.stored import read_baseline
+from benchplan._formats.arrays import open_array
+from benchplan._formats.format import FORMATS, read_baseline
 from benchplan._history.store import read_alarms, read_runs
-from benchplan._judge.outputs import open_array
-from benchplan._model.baseline import Baseline
+from benchplan._model.baseline import BASELINE, Baseline
+from benchplan._model.case import Environment
+from benchplan._model.case_id import CaseId
+from benchplan._model.codec import NewerFormatError, StoredFormat
+from benchplan._model.observation import Launch
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
 from benchplan._model.verdict import Change, Comparison, Finding, Status
@@ -61,12 +64,13 @@ def documented(heading):
 @pytest.mark.parametrize(
     ("heading", "keys"),
     [
-        ("report.json", Report("s", "w", "p", "PASS").to_json()),
+        ("report.json", Report(CaseId("s", "w", "p"), status="PASS").to_json()),
         ("A finding", Finding.__annotations__),
+        ("A launch", Launch.__annotations__),
         ("A series", Series.__annotations__),
         ("A check", Check.__annotations__),
         ("A comparison", Comparison.__annotations__),
-        ("baseline.json", Baseline().to_json()),
+        ("baseline.json", BASELINE.encode(Baseline([]))),
     ],
 )
 def test_exactly_the_fields_are_documented(heading, keys):
@@ -100,11 +104,11 @@ def test_v1_results(written_today):
 
 def test_v1_goldens():
     (folder,) = V1.glob("golden/toy/plaidml/cpu/*")
-    result = read_result(folder / "result.json")
-    assert (result.execution_duration, result.compile_duration) == (0.25, 2.0)
+    result = FORMATS.get("plaidml").read_baseline(folder / "result.json")
+    assert [series.typical for series in result.series] == [0.25, 2.0]
     assert result.hardware == "Toy CPU, 2 cores"
     assert open_array(folder / "result.npy").tolist() == [1, 2, 3]
-    read = [read_baseline(path).to_json() for path in V1.glob("golden/**/baseline.json")]
+    read = [BASELINE.encode(read_baseline(path)) for path in V1.glob("golden/**/baseline.json")]
     assert_whole(read, stored("golden/**/baseline.json"))
 
 
@@ -117,7 +121,7 @@ def test_v1_goldens_still_judge_the_v1_plan(benchplan, copy, workload):
 
 def test_v1_lock():
     entry = stored("environment.lock.json")[0]["environments"]["default"]
-    recipe, warning = recipe_for(V1 / "environment.yml", "")
+    recipe, warning = recipe_for(Environment("conda_env", str(V1 / "environment.yml")))
     assert (recipe.pins, warning) == ({"conda": entry["conda"], "pip": entry["pip"]}, "")
 
 
@@ -127,3 +131,46 @@ def test_v1_history(benchplan, copy):
         assert_whole(records, stored(f"history/**/{kind}-*.json"))
     listed = benchplan("history", "history")
     assert (listed.code, "first bad commit c6, last good c5" in listed.out) == (0, True)
+
+
+def with_later_keys(value, name=""):
+    """Adds a key to every object, except those whose keys are the user's."""
+    if isinstance(value, list):
+        return [with_later_keys(item) for item in value]
+    if not isinstance(value, dict) or name not in ("", "benchplan", "environments", "default"):
+        return value
+    added = {} if name == "environments" else {"later": {"nested": [1]}}
+    return {**{key: with_later_keys(item, key) for key, item in value.items()}, **added}
+
+
+def test_keys_of_a_later_release_are_ignored_at_any_depth(benchplan, copy):
+    def said():
+        commands = [
+            ("report", "results", "--out", "out", "--commit", "c1", "--history", "history"),
+            ("history", "history"),
+            ("read", "golden/toy/stored", "--json"),
+            ("read", "golden/toy/plaidml", "--json"),
+        ]
+        lock = recipe_for(Environment("conda_env", "environment.yml"))
+        return [benchplan(*command) for command in commands], lock
+
+    before = said()
+    for path in Path().rglob("*.json"):
+        path.write_text(json.dumps(with_later_keys(json.loads(path.read_bytes()))))
+    assert said() == before
+
+
+def test_a_format_is_upgraded_one_version_at_a_time():
+    upgrades = [
+        lambda old: {"name": old["title"], "status": "pass"},
+        lambda old: {**old, "params": {"dev": "cpu"}},
+    ]
+    format, check = StoredFormat(Check, upgrades), Check("m", "pass", {"dev": "cpu"})
+    assert format.decode({"format_version": 1, "title": "m"}) == check
+    assert format.decode({"format_version": 2, "name": "m", "status": "pass"}) == check
+    assert (format.encode(check)["format_version"], format.decode(format.encode(check))) == (
+        3,
+        check,
+    )
+    with pytest.raises(NewerFormatError, match="upgrade"):
+        format.decode({"format_version": 4})

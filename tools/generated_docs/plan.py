@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from benchplan._documents.kinds import Key, Schema
 from benchplan._plan import grammar, options
-from benchplan._plan.kinds import Key, Schema
 
 
 def _without_options(keys: Mapping[str, Key]) -> dict[str, Key]:

@@ -1,10 +1,15 @@
-"""Keeps users' text as text inside XML."""
+"""Keeps users' text as text, in a terminal and in markup."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
+
 _ILLEGAL = [*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F, 0xFFFE, 0xFFFF]
 _VISIBLE = {code: f"\\x{code:02x}" for code in _ILLEGAL}
-_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#13;"})
+_LINE_BREAKS = {ord(character): ascii(character)[1:-1] for character in "\n\r\x85\u2028\u2029"}
+# GitHub Actions obeys a line that starts like this.
+_WORKFLOW_COMMAND = re.compile(r"^(\s*)::")
 
 
 def printable(text: str) -> str:
@@ -12,9 +17,10 @@ def printable(text: str) -> str:
     return text.translate(_VISIBLE).encode("utf-8", "backslashreplace").decode()
 
 
-def xml_text(text: str) -> str:
-    return printable(text).translate(_ENTITIES)
+def printable_line(text: str) -> str:
+    """Also spells out line breaks, so that a name cannot start a line of its own."""
+    return _WORKFLOW_COMMAND.sub(r"\1\\::", printable(text).translate(_LINE_BREAKS))
 
 
-def xml_attribute(text: str) -> str:
-    return xml_text(text).replace("\n", "&#10;").replace("\t", "&#9;")
+def printable_lines(lines: Iterable[str]) -> str:
+    return "\n".join(map(printable_line, lines))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 import json
 from pathlib import Path
@@ -13,25 +12,16 @@ from benchplan._base.errors import InputError
 MAX_JSON_BYTES = 64 * 2**20
 
 
-def detect_encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(head) >= 4 and head[0] and head[2] and head[1] == head[3] == 0:
-        return "utf-16-le"
-    if len(head) >= 4 and head[1] and head[3] and head[0] == head[2] == 0:
-        return "utf-16-be"
-    return "utf-8-sig"
+def open_output(path: Path) -> TextIO:
+    """Opens what a workload printed: UTF-8, in which bytes that do not decode become U+FFFD."""
+    return io.TextIOWrapper(_open(path), "utf-8", errors="replace")
 
 
 def open_text(path: Path) -> TextIO:
-    """Opens a log of any size for streaming. Bytes that do not decode become U+FFFD."""
-    try:
-        stream = path.open("rb")
-    except OSError as error:
-        raise _unreadable(path, error) from None
-    return io.TextIOWrapper(stream, detect_encoding(stream.peek(4)[:4]), errors="replace")
+    """Opens a saved log of any size for streaming. Bytes that do not decode become U+FFFD."""
+    stream = _open(path)
+    # Three bytes show a byte-order mark, and are too few for stray NULs to pass for UTF-16.
+    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(3)[:3]), errors="replace")
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -44,9 +34,8 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise _unreadable(path, error) from None
     if too_large or len(data) > max_bytes:
         raise InputError.at(path, 1, f"larger than the limit of {max_bytes:,} bytes; split it")
-    encoding = detect_encoding(data[:4])
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError.at(path, line, "not valid Unicode text; save it as UTF-8") from None
@@ -63,6 +52,13 @@ def read_json(path: Path, max_bytes: int = MAX_JSON_BYTES) -> Any:
     except (RecursionError, ValueError):
         message = "JSON with nesting or numbers beyond the limits; simplify it"
         raise InputError.at(path, 1, message) from None
+
+
+def _open(path: Path) -> io.BufferedReader:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise _unreadable(path, error) from None
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:

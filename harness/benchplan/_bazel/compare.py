@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import sys
+from pathlib import Path
 
 from benchplan._base.digests import value_digest
 from benchplan._base.errors import InputError
@@ -18,6 +19,8 @@ from benchplan._bazel.tools import REPORT_FOLDER, on_results
 from benchplan._bazel.wiring import Wiring
 from benchplan._environments.cache import cache_root
 from benchplan._model.case import Case
+from benchplan._model.codec import decode
+from benchplan._report.outputs import discard_outputs
 
 
 def run(args: list[str]) -> int:
@@ -32,6 +35,7 @@ def run(args: list[str]) -> int:
     options, own_flags = parser.parse_known_intermixed_args(args)
     wiring = Wiring.load()
     os.chdir(wiring.workspace)
+    discard_outputs(Path(REPORT_FOLDER))
     flags = [*wiring.flags, *own_flags]
     if wiring.remote:
         _say("remote flags before `--` do not reach the tests; put --config=remote after GIT_REF")
@@ -68,7 +72,7 @@ def run(args: list[str]) -> int:
 
 
 def _chosen_cases(wiring: Wiring, targets: list[str]) -> dict[str, Case]:
-    cases = {wiring.label(entry): Case.from_json(entry["case"]) for entry in wiring.cases}
+    cases = {wiring.label(entry): decode(entry["case"], Case) for entry in wiring.cases}
     if not targets:
         return cases
     query = f"tests(set({' '.join(map(json.dumps, targets))}))"

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from benchplan._base.text import read_json
-from benchplan._model.case import Build, Case, is_label
+from benchplan._model.case import Build, Case
+from benchplan._model.labels import is_label
 
 VARIABLE, MANIFEST = "BENCHPLAN_CONTROL", "control.json"
 ANY_VARIANT = ""
@@ -43,7 +46,7 @@ def with_itself_as_control(case: Case) -> Case:
 
 def is_comparable(case: Case) -> bool:
     criteria = case.criteria
-    return criteria.timing or (criteria.outputs and case.reading.format != "dynamo")
+    return criteria.timing or (criteria.outputs and case.accuracy is None)
 
 
 def built_labels(build: Build) -> list[str]:

@@ -7,9 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchplan._base.digests import value_digest
-from benchplan._environments.lock import recipe_for
-from benchplan._model.case import Case
-from benchplan._plan.conda import lock_path
+from benchplan._environments.lock import lock_path, recipe_for
+from benchplan._model.case import Case, Environment
 from benchplan._plan.plan import Plan
 
 
@@ -24,18 +23,19 @@ class PlanEnvironments:
     def __init__(self, plan_name: str, plan: Plan, watched: set[Path]) -> None:
         self.requests: dict[str, str] = {}
         self.warnings: list[str] = []
-        self._names: dict[tuple[str, str], str] = {}
-        for file, python in sorted({(c.conda_env, c.python) for c in plan.cases if c.conda_env}):
+        self._names: dict[Environment | None, str] = {}
+        for environment in sorted({case.environment for case in plan.cases if case.environment}):
+            file, python = environment.file, environment.python
             lock = lock_path(Path(file))
             watched.update([lock.parent, lock])
-            recipe, warning = recipe_for(Path(file), python) if Path(file).is_file() else (None, "")
+            recipe, warning = recipe_for(environment) if Path(file).is_file() else (None, "")
             if warning and warning not in self.warnings:
                 self.warnings.append(warning)
             name = f"{plan_name}_env_{(recipe.key() if recipe else value_digest(file))[:12]}"
             title = f"{file} with Python {python}" if python else file
             request = {"title": title, "recipe": asdict(recipe) if recipe else None}
             self.requests.setdefault(name, json.dumps(request, sort_keys=True))
-            self._names[file, python] = name
+            self._names[environment] = name
 
     def name_for(self, case: Case) -> str:
-        return self._names.get((case.conda_env, case.python), "")
+        return self._names.get(case.environment, "")

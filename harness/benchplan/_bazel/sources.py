@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from benchplan._base.digests import file_digest, value_digest
-from benchplan._plan.workspace import Workspace
+from benchplan._documents.workspace import Workspace
 
 
 class Sources:
@@ -56,7 +56,9 @@ class Sources:
 
     def link(self, role: str, source: Path, keep_name: bool = False) -> str:
         """Returns the link's name. It depends on `role` alone, not on where the workspace is."""
-        name = f"files/{value_digest(role)[:24]}" + f"/{source.name}" * keep_name
+        name = f"files/{value_digest(role)[:24]}"
+        if keep_name:
+            name += f"/{source.name}"
         if name not in self._digests:
             (self._repository / name).parent.mkdir(exist_ok=True)
             (self._repository / name).symlink_to(source)

@@ -16,10 +16,11 @@ from benchplan._bazel.runfiles import case_digests
 from benchplan._bazel.sources import Sources
 from benchplan._bazel.starlark import write_starlark
 from benchplan._bazel.suites import suite_table
-from benchplan._judge.goldens import golden_files
-from benchplan._model.case import Build, Case, is_label
-from benchplan._model.invocation import host_setting_names
-from benchplan._plan.names import slug
+from benchplan._devices.pool import host_variables_of
+from benchplan._formats.goldens import golden_files
+from benchplan._model.case import Build, Case
+from benchplan._model.codec import encode
+from benchplan._model.labels import is_label, slug
 from benchplan._plan.plan import Plan
 
 GOLDEN_VARIABLE = "BENCHPLAN_GOLDEN"
@@ -60,12 +61,11 @@ class _Writer:
         self._root = Path.cwd()
         self._left_out = {plan.path.absolute(), plan.golden.absolute()}
         outside = os.environ.get(GOLDEN_VARIABLE)
-        self._golden_roots = [
-            *[self._root / (outside or "")] * bool(outside),
-            plan.golden.absolute(),
-        ]
-        if outside and not self._golden_roots[0].is_dir():
-            print(f"warning: {GOLDEN_VARIABLE}={outside} is not a folder", file=sys.stderr)
+        self._golden_roots = [plan.golden.absolute()]
+        if outside:
+            self._golden_roots.insert(0, self._root / outside)
+            if not self._golden_roots[0].is_dir():
+                print(f"warning: {GOLDEN_VARIABLE}={outside} is not a folder", file=sys.stderr)
         self._other = OtherCommit.from_environment()
         self._trees: dict[str, str] = {}
         self.groups: dict[str, list[str]] = {}
@@ -95,7 +95,7 @@ class _Writer:
         stamps = [self.installations[key]["selection"] for key in helpers.values()]
         if targets := self._target_set(case):
             stamps.append(targets)
-        described = case.to_json()
+        described = encode(case)
         content = {
             "case": {**described, "pipelines": []},  # Joining a pipeline must rerun nothing.
             "environment": self._environments.name_for(case),
@@ -131,7 +131,9 @@ class _Writer:
         return key
 
     def _workspace_tree(self, case: Case, root: Path, role: str) -> str:
-        patterns = [*[case.cwd] * (case.cwd != "."), *(p for p in case.data if not is_label(p))]
+        patterns = [path for path in case.data if not is_label(path)]
+        if case.cwd != ".":
+            patterns.insert(0, case.cwd)
         files = self._sources.expand_all(root, patterns, self._left_out)
         return self._tree(files, role)
 
@@ -161,7 +163,8 @@ class _Writer:
             packages = self._other.packages
             files = [Path(name) for name in packages.get(variant, packages.get(ANY_VARIANT, []))]
         elif os.path.isabs(build.package):
-            files = [Path(build.package)] * self._sources.has(Path("/"), build.package[1:])
+            if self._sources.has(Path("/"), build.package[1:]):
+                files = [Path(build.package)]
         elif build.package and not is_label(build.package):
             files = list(self._sources.expand_all(self._root, [build.package], set()).values())
         own = not from_other and not build.package
@@ -205,7 +208,7 @@ def _platform_row(case: Case) -> dict[str, Any]:
         "system": platform.system,
         "pool": platform.pool or platform.name,
         "exec_properties": platform.exec_properties,
-        "host_settings": host_setting_names(case),
+        "host_settings": host_variables_of(platform),
     }
 
 
@@ -224,6 +227,6 @@ def _long_timeouts(plan: Plan) -> list[str]:
     if _budget(longest) <= _TIMEOUTS["eternal"]:
         return []
     return [
-        f"{plan.path}: note: {longest.name} may take longer than Bazel's longest timeout, an hour; "
-        f"pass --test_timeout={_budget(longest) * 2:.0f}"
+        f"{plan.path}: note: {longest.id.name} may take longer than Bazel's longest timeout, "
+        f"an hour; pass --test_timeout={_budget(longest) * 2:.0f}"
     ]

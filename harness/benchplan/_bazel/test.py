@@ -2,138 +2,123 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from benchplan._base.atomic import write_text
 from benchplan._base.errors import InputError
-from benchplan._base.scratch import scratch_folder
 from benchplan._bazel import runfiles
-from benchplan._model.case import Build, Case, is_label
+from benchplan._model.case import Build, Case
+from benchplan._model.codec import decode
 from benchplan._model.junit import junit_xml
-from benchplan._runner.job import Job, Side
-from benchplan._runner.record import closing_lines
-from benchplan._runner.run import run_job
+from benchplan._model.observation import SideName
+from benchplan._runner.job import Request, SideFiles, Target
+from benchplan._runner.run import run_case
 from benchplan._sampling.guardian import executor_processes
 
 # Where `bazel run` leaves results, from the workspace root.
 RUN_RESULTS = "benchplan-results"
+_WHEELS: dict[SideName, str] = {"treatment": "WHEELS", "control": "CONTROL_WHEELS"}
 
 
 def run(args: list[str]) -> int:
     workspace = os.environ.get("BUILD_WORKSPACE_DIRECTORY")
     if status_file := os.environ.get("TEST_SHARD_STATUS_FILE"):
         Path(status_file).touch()
-    reports = []
-    with scratch_folder() as scratch:
-        job = _job(args, scratch, interactive=bool(workspace))
-        case = job.case
-        # Without Bazel's sharding, as under `bazel run`, this one process takes every shard.
-        sharded = case.shards > 1 and "TEST_SHARD_INDEX" in os.environ
-        shards = [int(os.environ["TEST_SHARD_INDEX"])] if sharded else range(case.shards)
-        if sharded and int(os.environ["TEST_TOTAL_SHARDS"]) != case.shards:
-            raise InputError(f"the plan has {case.shards} shards; drop --test_sharding_strategy")
-        for shard in shards:
-            out = Path(os.environ["TEST_UNDECLARED_OUTPUTS_DIR"])
-            if workspace:
-                out = _run_results(Path(workspace)) / case.folder()
-            if len(shards) > 1:
-                out /= f"shard_{shard}"
-            reports.append(run_job(job, shard, out))
-            where = f"\n  results:   {out}" if workspace else ""
-            print(closing_lines(reports[-1]) + where, flush=True)
+    files = _TestFiles()
+    case, label = files.case, os.environ["TEST_TARGET"]
+    request = Request(
+        case,
+        files,
+        label,
+        reproduce=_reproduce(case, label, args),
+        extra_args=args,
+        time_limit=math.inf if workspace else float(os.environ.get("TEST_TIMEOUT", math.inf)),
+        watched=[] if workspace else executor_processes(),
+        inputs=files.digest(args),
+    )
+    out = Path(os.environ["TEST_UNDECLARED_OUTPUTS_DIR"])
+    if workspace:
+        write_text(Path(workspace, RUN_RESULTS, ".gitignore"), "*\n")
+        out = Path(workspace, RUN_RESULTS, case.id.folder)
+    reports = run_case(request, _shards(case), out, show_out=bool(workspace))
     if xml := os.environ.get("XML_OUTPUT_FILE"):
         write_text(Path(xml), junit_xml(reports))
     return int(any(report.red for report in reports))
 
 
-def _run_results(workspace: Path) -> Path:
-    folder = workspace / RUN_RESULTS
-    write_text(folder / ".gitignore", "*\n")
-    return folder
+def _shards(case: Case) -> Sequence[int]:
+    """Without Bazel's sharding, as under `bazel run`, this one process takes every shard."""
+    if case.shards == 1 or "TEST_SHARD_INDEX" not in os.environ:
+        return range(case.shards)
+    if int(os.environ["TEST_TOTAL_SHARDS"]) != case.shards:
+        raise InputError(f"the plan has {case.shards} shards; drop --test_sharding_strategy")
+    return [int(os.environ["TEST_SHARD_INDEX"])]
 
 
-def _job(args: list[str], scratch: Path, interactive: bool) -> Job:
-    case_file = runfiles.from_variable("CASE")
-    assert case_file
-    content, repository = runfiles.load(case_file), case_file.parent.parent
-    case = Case.from_json(content["case"])
-    targets_file = runfiles.from_variable("TARGETS")
-    targets = runfiles.load(targets_file).get("targets", {})
+class _TestFiles:
+    """The `Files` of a test, out of its runfiles."""
 
-    def folder(name: str, *roles: str) -> Path:
-        (scratch / name).mkdir()
-        for role in roles:
-            if role in content["trees"]:
-                runfiles.lay_out(repository, content["trees"][role][0], scratch / name)
-        return scratch / name
+    def __init__(self) -> None:
+        case_file = runfiles.from_variable("CASE")
+        assert case_file
+        self._content, self._repository = runfiles.load(case_file), case_file.parent.parent
+        self._targets_file = runfiles.from_variable("TARGETS")
+        self._targets = runfiles.load(self._targets_file).get("targets", {})
+        self.case = decode(self._content["case"], Case)
 
-    def side(build: Build, name: str, *roles: str) -> Side:
-        root = folder(f"{name}-workspace", *roles)
-        (root / case.cwd).mkdir(parents=True, exist_ok=True)
-        base, described = runfiles.runfiles_root(), targets
-        if name == "control" and "bundles" in content["trees"]:
-            from benchplan._bazel.bundles import unpack_bundles
-
-            base = scratch / "control-runfiles"
-            described = unpack_bundles(repository, content["trees"]["bundles"][0], base)
-            runfiles.overlay(base / Path.cwd().name, root)
-        if targets:
-            runfiles.lay_out_targets(targets, root)
-        wheels = runfiles.from_variable("WHEELS" if name == "treatment" else "CONTROL_WHEELS")
-        return _side(build, root, wheels, base, described)
-
-    treatment = side(case.treatment, "treatment", "workspace")
-    control = None
-    if case.control:
-        control = side(case.control, "control", "workspace", "control_workspace")
-    stamps = [item.wheels / runfiles.STAMP for item in (treatment, control) if item and item.wheels]
-    stamps += [targets_file] if targets_file else []
-    measured, goldens = runfiles.case_digests(content)
-    label = os.environ["TEST_TARGET"]
-    environment = runfiles.from_variable("ENVIRONMENT")
-    return Job(
-        case,
-        treatment,
-        control,
-        golden=folder("golden", "golden"),
-        scratch=scratch,
-        label=label,
-        reproduce=_reproduce(case, label, args),
-        environment=environment.parent if environment else None,
-        extra_args=args,
-        time_limit=float("inf" if interactive else os.environ.get("TEST_TIMEOUT", "inf")),
-        watched=[] if interactive else executor_processes(),
+    def digest(self, args: list[str]) -> str:
+        trees = filter(None, map(runfiles.from_variable, _WHEELS.values()))
+        stamps = [tree / runfiles.STAMP for tree in trees]
+        if self._targets_file:
+            stamps.append(self._targets_file)
+        measured, goldens = runfiles.case_digests(self._content)
         # A run with other arguments is not the plan's case.
-        inputs=runfiles.inputs_digest(measured + shlex.join(args), goldens, stamps),
-    )
+        return runfiles.inputs_digest(measured + shlex.join(args), goldens, stamps)
 
+    def environment(self, folder: Path) -> Path | None:
+        digest_file = runfiles.from_variable("ENVIRONMENT")
+        return digest_file.parent if digest_file else None
 
-def _side(build: Build, root: Path, wheels: Path | None, base: Path, targets: Any) -> Side:
-    """`targets` says where, under `base`, each label's executable and files are."""
-    for label in filter(is_label, [build.runner, *build.libraries]):
-        if label not in targets:
-            raise InputError(f"{label} was not built for the control")
-    program = None
-    if is_label(build.runner):
-        if not targets[build.runner]["executable"]:
-            raise InputError(f"the runner {build.runner} is not executable; name a *_binary target")
-        program = base / targets[build.runner]["executable"]
-    paths = [
-        path
-        for name in build.libraries
-        for path in (
-            [base / f for f in targets[name]["files"]] if is_label(name) else [root / name]
-        )
-    ]
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{os.path.relpath(path, root)} is missing; correct `libraries`")
-    libraries = list(dict.fromkeys(path if path.is_dir() else path.parent for path in paths))
-    variables = {"RUNFILES_DIR": str(base)} if targets else {}
-    return Side(build, root, wheels, program, libraries, variables)
+    def golden(self, folder: Path) -> Path:
+        self._lay_out("golden", folder)
+        return folder
+
+    def side(self, name: SideName, build: Build, folder: Path) -> SideFiles:
+        root = folder / "workspace"
+        (root / self.case.cwd).mkdir(parents=True)
+        self._lay_out("workspace", root)
+        if name == "control":
+            self._lay_out("control_workspace", root)
+        base, described = runfiles.runfiles_root(), self._targets
+        if bundles := self._content["trees"].get("bundles"):
+            # The other commit's targets lie here, and ours behind a path of the same length.
+            base = folder / "runfiles"
+            if name == "control":
+                from benchplan._bazel.bundles import unpack_bundles
+
+                described = unpack_bundles(self._repository, bundles[0], base)
+                runfiles.overlay(base / Path.cwd().name, root)
+            else:
+                base.symlink_to(runfiles.runfiles_root())
+        if self._targets:
+            runfiles.lay_out_targets(self._targets, root)
+        targets = {
+            label: Target(
+                base / target["executable"] if target["executable"] else None,
+                [base / file for file in target["files"]],
+            )
+            for label, target in described.items()
+        }
+        variables = {"RUNFILES_DIR": str(base)} if targets else {}
+        return SideFiles(root, runfiles.from_variable(_WHEELS[name]), targets, variables)
+
+    def _lay_out(self, role: str, folder: Path) -> None:
+        if tree := self._content["trees"].get(role):
+            runfiles.lay_out(self._repository, tree[0], folder)
 
 
 def _reproduce(case: Case, label: str, args: list[str]) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchplan._model.case import Case
 from benchplan._plan.loader import load_plan
+from benchplan._plan.plan import Plan
 
 
 def add_case_options(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +22,19 @@ def add_golden_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--golden", type=Path, metavar="DIR", help="default: golden/ beside PLAN")
 
 
-def chosen_case(args: argparse.Namespace, warn: bool = True) -> tuple[Case, Path]:
-    """Returns the case and the folder of goldens."""
+def chosen_params(args: argparse.Namespace) -> dict[str, str]:
+    given = {"batch_size": args.batch_size, "python": args.python}
+    return {name: str(value) for name, value in given.items() if value is not None}
+
+
+def load_chosen_plan(args: argparse.Namespace, warn: bool = True) -> Plan:
     plan = load_plan(args.plan, Path())
     for warning in plan.warnings if warn else ():
         print(warning, file=sys.stderr)
+    return plan
+
+
+def chosen_case(args: argparse.Namespace, plan: Plan) -> tuple[Case, Path]:
+    """Returns the case and the folder of goldens."""
     golden = getattr(args, "golden", None) or plan.golden
-    return plan.select(args.case, args.batch_size, args.python), golden.absolute()
+    return plan.select(args.case, chosen_params(args)), golden.absolute()

@@ -5,17 +5,16 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from benchplan._accept.decision import decide, owned_files
-from benchplan._accept.selection import select
-from benchplan._accept.update import Policy, Refusal, Update
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable
+from benchplan._base.markup import printable_lines
 from benchplan._cli._optional_list import add_optional_list
 from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
-from benchplan._model.case import case_folder
 from benchplan._plan.loader import load_plan
 from benchplan._results.from_folders import NO_RESULT, STALE
 from benchplan._results.result import Result
+from benchplan._workflows.accept.decision import decide, owned_files
+from benchplan._workflows.accept.selection import select
+from benchplan._workflows.accept.update import Policy, Refusal, Update
 
 EXAMPLE = "benchplan accept ci/plan.yml infer/resnet50 --results bazel-testlogs/ci --dry-run"
 
@@ -57,25 +56,25 @@ def run(args: argparse.Namespace) -> int:
     policy = Policy(args.policy, args.remove_missing, args.replace_outputs)
     expected = expected_cases(args) or []
     groups = [select(expected, word) for word in args.cases] or [expected]
-    owners = [{i.case.folder(): i for i in group if owned_files(i.case)} for group in groups]
-    chosen = {folder: item for group in owners for folder, item in group.items()}
+    owners = [{i.case.id: i for i in group if owned_files(i.case)} for group in groups]
+    chosen = {case: item for group in owners for case, item in group.items()}
     if not chosen:
         print("Nothing to accept: these cases are judged against no stored file of their own.")
         return 0
     results = gather_run(args, [args.results], list(chosen.values()))
-    present = {_case_folder(result) for result in results if not _absent(result)}
+    present = {result.report.case for result in results if not _absent(result)}
     if not present:
         raise InputError.at(args.results, None, "no current result of these cases; run them first")
     # Each word that the user gave must lead to some result.
-    demanded = {folder for group in owners if present.isdisjoint(group) for folder in group}
+    demanded = {case for group in owners if present.isdisjoint(group) for case in group}
 
     updates: list[Update] = []
     refused = skipped = 0
     for result in results:
-        report, item = result.report, chosen[_case_folder(result)]
-        wanted = item.required or _case_folder(result) in demanded
+        report, item = result.report, chosen[result.report.case]
+        wanted = item.required or result.report.case in demanded
         wanted |= bool(args.pipeline) and not result.unreachable
-        if (_absent(result) and not wanted) or _is_known_exception(result):
+        if (_absent(result) and not wanted) or _has_nothing_to_give(result):
             skipped += 1
             continue
         try:
@@ -84,12 +83,12 @@ def run(args: argparse.Namespace) -> int:
             updates += map(_shown, decide(item.case, result, golden, policy))
         except Refusal as refusal:
             refused += 1
-            print(printable(f"refuse {report.folder}\n  {refusal}"))
+            print(printable_lines([f"refuse {report.folder}", f"  {refusal}"]))
 
     changed = sum(update.content is not None for update in updates)
     print(
         f"Files: {changed} to write, {len(updates) - changed} unchanged. "
-        f"Results: {refused} refused, {skipped} skipped (not run, or an expected exception).",
+        f"Results: {refused} refused, {skipped} skipped (not run, or nothing to store).",
         flush=True,
     )
     if args.dry_run:
@@ -100,22 +99,18 @@ def run(args: argparse.Namespace) -> int:
     return int(refused > 0)
 
 
-def _case_folder(result: Result) -> str:
-    r = result.report
-    return case_folder(r.suite, r.workload, r.platform, r.batch_size, r.python)
-
-
 def _absent(result: Result) -> bool:
     return result.unreachable or result.report.reason in (NO_RESULT, STALE)
 
 
-def _is_known_exception(result: Result) -> bool:
-    findings = result.report.findings
-    return any((item.kind, item.severity) == ("exception", "excused") for item in findings)
+def _has_nothing_to_give(result: Result) -> bool:
+    """True of an expected exception, and of an empty shard."""
+    excuses = {item.kind for item in result.report.findings if item.severity == "excused"}
+    return not excuses.isdisjoint(("exception", "empty"))
 
 
 def _shown(update: Update) -> Update:
     if update.content or update.lines:
         verb = "keep" if not update.content else "update" if update.path.exists() else "create"
-        print(printable("\n  ".join([f"{verb} {update.path}", *update.lines])))
+        print(printable_lines([f"{verb} {update.path}", *(f"  {line}" for line in update.lines)]))
     return update

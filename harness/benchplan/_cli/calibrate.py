@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
+import sys
 
 from benchplan._base.errors import InputError
-from benchplan._base.scratch import scratch_folder
-from benchplan._cli._case_options import add_case_options, chosen_case
-from benchplan._cli._local_job import add_package_options, local_job
-from benchplan._runner.calibration import DEFAULT_PAIRS, calibrate
+from benchplan._cli._case_options import add_case_options, chosen_case, load_chosen_plan
+from benchplan._cli._local_files import add_package_options, local_request
+from benchplan._workflows.calibrate import DEFAULT_PAIRS, NotMeasuredError, calibrate
 
 EXAMPLE = "benchplan calibrate ci/plan.yml infer/matmul/cpu --package pkg.tar.gz --pairs 30"
 
@@ -25,6 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.pairs < 5:
         raise InputError(f"--pairs is {args.pairs}; noise cannot be judged from fewer than 5")
-    case, golden = chosen_case(args)
-    with scratch_folder() as scratch:
-        return calibrate(local_job(args, replace(case, control=None), golden, scratch), args.pairs)
+    case, golden = chosen_case(args, load_chosen_plan(args))
+    try:
+        print(*calibrate(local_request(args, case, golden), args.pairs), sep="\n")
+    except NotMeasuredError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0

@@ -6,9 +6,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchplan._environments.lock import pythons_by_file, recipe_for
+from benchplan._environments.lock import environments_by_file, recipe_for
 from benchplan._plan.loader import load_plan
 from benchplan._plan.plan import Plan
+from benchplan._report.wording import counted
 
 EXAMPLE = "benchplan check ci/plan.yml --strict"
 
@@ -26,16 +27,16 @@ def run(args: argparse.Namespace) -> int:
     for warning in warnings:
         print(warning, file=sys.stderr)
     counts = {"case": len(plan.cases), "warning": len(warnings)}
-    summary = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count)
+    summary = (counted(count, noun) for noun, count in counts.items() if count)
     print(f"{args.plan}: {', '.join(summary)}")
     return int(args.strict and bool(warnings))
 
 
 def _stale_locks(plan: Plan) -> list[str]:
     found = (
-        recipe_for(Path(file), python)[1]
-        for file, pythons in pythons_by_file(plan.cases).items()
+        recipe_for(environment)[1]
+        for file, environments in environments_by_file(plan.cases).items()
         if Path(file).is_file()  # The plan warns of one that is missing.
-        for python in pythons
+        for environment in environments
     )
     return list(dict.fromkeys(filter(None, found)))

@@ -8,20 +8,23 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from benchplan._base.markup import printable
+from benchplan._base.markup import printable_line, printable_lines
 from benchplan._formats.detect import detect
-from benchplan._formats.formats import read
+from benchplan._formats.format import FORMATS
+from benchplan._formats.reading import read
 from benchplan._formats.samples import to_number
-from benchplan._formats.stored import read_baseline
-from benchplan._judge.series import anything_compared, compare_series, describe, listed, quantity
+from benchplan._gate.defaults import DEFAULT_TOLERANCE
+from benchplan._judge.series import GUESSED, anything_compared, compare_series, listed
+from benchplan._judge.wording import describe, quantity
 from benchplan._model.baseline import Baseline
-from benchplan._model.case import DEFAULT_TOLERANCE, Reading
+from benchplan._model.case import Reading
 from benchplan._model.verdict import Change, Comparison
 
 EXAMPLE = "benchplan compare baseline_forward_op_summary.csv logs/ --tolerance 0.1"
 _LISTS: dict[str, Change] = {
     "regressions": "slower",
     "improvements": "faster",
+    "changed": "changed",
     "invalid": "invalid",
     "added": "added",
     "missing": "missing",
@@ -55,14 +58,21 @@ def run(args: argparse.Namespace) -> int:
     else:
         for key, own in lists.items():
             if own:
-                print(printable("\n  ".join([f"{key} ({len(own)}):", *map(_as_text, own)])))
+                print(printable_lines([f"{key} ({len(own)}):", *(f"  {_as_text(r)}" for r in own)]))
         print(f"{same} series within {args.tolerance * 100:g}%")
     if old.hardware and new.hardware and old.hardware != new.hardware:
-        print(printable(f"hardware differs: {old.hardware}; now {new.hardware}"), file=sys.stderr)
+        _warn(f"hardware differs: {old.hardware}; now {new.hardware}")
+    for row in rows:
+        if row.note == GUESSED:
+            _warn(f"warning: {row.title}: {GUESSED}")
     if not anything_compared(rows):
-        print("nothing could be compared: no series is usable on both sides", file=sys.stderr)
+        _warn("nothing could be compared: no series is usable on both sides")
         return 1
     return int(any(lists[key] for key in _FAILING))
+
+
+def _warn(line: str) -> None:
+    print(printable_line(line), file=sys.stderr)
 
 
 def _tolerance(text: str) -> float:
@@ -74,8 +84,8 @@ def _tolerance(text: str) -> float:
 
 def _load(path: Path) -> Baseline:
     format = detect(path, Reading()) if path.is_file() else ""
-    if format == "stored":
-        return read_baseline(path)
+    if format and FORMATS.get(format).records_origin:
+        return FORMATS.get(format).read_baseline(path)
     return Baseline(read(path, Reading(format=format)).series)
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable
+from benchplan._base.markup import printable_line, printable_lines
 from benchplan._cli._optional_list import add_optional_list
 from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
 from benchplan._history.alarms import alarm_for, steps_with_news
@@ -50,7 +51,10 @@ def run(args: argparse.Namespace) -> int:
         # Only after they are printed: if this process is killed, the next one announces them.
         for alarm in alarms:
             add_alarm(args.store, alarm)
-    return int(bool(alarms))
+    absent = [result.report for result in results if result.absent]
+    for report in absent:
+        print(printable_line(f"{report.title}: {report.reason}"), file=sys.stderr)
+    return int(bool(alarms or absent))
 
 
 def _print_steps(store: Path, known_too: bool) -> list[Alarm]:
@@ -64,12 +68,12 @@ def _print_steps(store: Path, known_too: bool) -> list[Alarm]:
             alarms.append(alarm)
         if new or known_too:
             place = f"{trend.folder} on {trend.hardware}" if trend.hardware else trend.folder
+            heading = f"{'NEW STEP' if new else 'Step'} in {place}"
             text = (
-                f"{'NEW STEP' if new else 'Step'} in {place}\n"
                 f"  {trend.metric} is {step.slowdown:.2f}x slower: "
                 f"first bad commit {_short(alarm.first_bad)}, last good {_short(alarm.last_good)}"
             )
-            print(printable(text))
+            print(printable_lines([heading, text]))
     known = len(steps) - len(alarms)
     print(f"Trends: {len(trends)}. Steps: {len(alarms)} new, {known} known.", flush=True)
     return alarms

@@ -12,9 +12,11 @@ from typing import Any
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable
+from benchplan._cli._case_options import chosen_params
+from benchplan._documents.diagnostics import quoted
 from benchplan._model.case import DEFAULT_VERSION, Case
-from benchplan._model.invocation import command, fill, platform_variables
-from benchplan._plan.diagnostics import quoted
+from benchplan._model.codec import encode
+from benchplan._model.invocation import command, fill
 from benchplan._plan.explain import explain
 from benchplan._plan.loader import load_plan
 from benchplan._plan.plan import Plan
@@ -58,13 +60,12 @@ def _selected(plan: Plan, args: argparse.Namespace) -> list[Case]:
     if args.pipeline not in (None, *pipelines):
         known = f"choose from {', '.join(pipelines)}" if pipelines else "the plan has none"
         raise InputError.at(plan.path, None, f"unknown pipeline {quoted(args.pipeline)}; {known}")
-    named = [] if args.case is None else [plan.select(args.case, args.batch_size, args.python)]
+    params = chosen_params(args)
+    named = [] if args.case is None else [plan.select(args.case, params)]
     cases = [
         case
         for case in named or plan.cases
-        if args.pipeline in (None, *case.pipelines)
-        and args.batch_size in (None, case.batch_size)
-        and args.python in (None, case.python)
+        if args.pipeline in (None, *case.pipelines) and case.id.has(params)
     ]
     if not cases:
         message = "no case matches; leave out --pipeline, --batch-size or --python"
@@ -76,21 +77,18 @@ def _row(case: Case) -> dict[str, Any]:
     build = case.treatment
     minutes = case.timeout_minutes
     return {
-        "suite": case.suite,
-        "workload": case.workload,
-        "platform": case.platform.name,
-        "batch_size": case.batch_size,
-        **({"python": case.python} if case.python else {}),
+        **{key: value for key, value in encode(case.id).items() if value != ""},
         "pipelines": case.pipelines,
         "variant": case.platform.variant or None,
         "shards": case.shards,
         "timeout_minutes": int(minutes) if minutes == int(minutes) else minutes,
         "soft_fail": case.criteria.soft_fail,
-        "conda_env": case.conda_env or None,
+        "conda_env": None,
+        **({case.environment.provider: case.environment.file} if case.environment else {}),
         "cwd": case.cwd,
         "wheels": [wheel.format(version=DEFAULT_VERSION) for wheel in build.wheels],
         "command": command(case, build),
-        "env": platform_variables(case, {}) | {key: fill(text) for key, text in build.env.items()},
+        "env": case.platform.variables | {key: fill(text) for key, text in build.env.items()},
     }
 
 
@@ -99,14 +97,14 @@ def _summary(case: Case) -> tuple[str, ...]:
         runs = f"never ({case.platform.system})"
     else:
         runs = "by default" if case.runs_by_default else "when enabled (GPU)"
-    return case.label, str(case.batch_size or "-"), ",".join(case.pipelines) or "-", runs
+    return case.label, str(case.id.batch_size or "-"), ",".join(case.pipelines) or "-", runs
 
 
 def _explanation(plan: Plan, case: Case) -> list[str]:
     facts = [
-        ("case", case.name),
+        ("case", case.id.name),
         ("label", case.label),
-        ("folder", case.folder()),
+        ("folder", case.id.folder),
         ("command", shlex.join(command(case, case.treatment))),
     ]
     if case.control:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._environments.lock import pythons_by_file, write_lock
+from benchplan._environments.lock import environments_by_file, write_lock
 from benchplan._plan.loader import load_plan
 
 EXAMPLE = "benchplan lock ci/plan.yml ci/conda/kernels.yml"
@@ -22,15 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    pythons = pythons_by_file(load_plan(args.plan, Path()).cases)
-    chosen = [os.path.relpath(name) for name in args.files] or sorted(pythons)
+    environments = environments_by_file(load_plan(args.plan, Path()).cases)
+    chosen = [os.path.relpath(name) for name in args.files] or sorted(environments)
     for name in chosen:
-        if name not in pythons:
-            known = ", ".join(sorted(pythons)) or "none"
+        if name not in environments:
+            known = ", ".join(sorted(environments)) or "none"
             raise InputError.at(args.plan, None, f"no case uses {name}; its conda files: {known}")
     for name in chosen:
         print(f"Solving {name}", file=sys.stderr, flush=True)
-        print(f"Wrote {write_lock(Path(name), pythons[name])}")
+        print(f"Wrote {write_lock(environments[name])}")
     if not chosen:
         print("The plan has no conda_env to lock.")
     return 0

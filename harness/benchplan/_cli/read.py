@@ -8,12 +8,13 @@ import sys
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable
-from benchplan._formats.formats import read
+from benchplan._base.markup import printable_lines
+from benchplan._formats.format import file_formats
 from benchplan._formats.op_summary_writer import write_op_summaries
-from benchplan._judge.series import quantity
+from benchplan._formats.reading import read
+from benchplan._judge.wording import quantity
 from benchplan._model.case import Reading
-from benchplan._model.formats import READER_FORMATS
+from benchplan._model.codec import encode
 from benchplan._model.series import Measurements, Series
 
 EXAMPLE = "benchplan read logs/ --summaries summaries/"
@@ -21,7 +22,7 @@ EXAMPLE = "benchplan read logs/ --summaries summaries/"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", type=Path, metavar="PATH", help="a file, or a folder of results")
-    parser.add_argument("--format", choices=READER_FORMATS, help="default: detect it")
+    parser.add_argument("--format", choices=file_formats(), help="default: detect it")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     parser.add_argument(
         "--marker",
@@ -68,11 +69,11 @@ def run(args: argparse.Namespace) -> int:
     if args.summaries and not write_op_summaries(result.series, args.summaries):
         raise InputError.at(args.path, None, "no operator times to summarise; give profiler logs")
     if args.json:
-        data = {key: [vars(item) for item in items] for key, items in vars(result).items()}
+        data = {"series": encode(result.series), "checks": encode(result.checks)}
         json.dump(data, sys.stdout, indent=1, allow_nan=False)
         print()
     else:
-        print(printable(_table(result, args.statistics)))
+        print(_table(result, args.statistics))
     return 0
 
 
@@ -81,7 +82,7 @@ def _table(result: Measurements, statistics: list[str]) -> str:
     columns = list(dict.fromkeys(["p50", *(statistics or ["mean", "MAD"])]))
     series = [[*columns, "runs", "series"], *(_row(item, columns) for item in result.series)]
     checks = [["status", "check"]]
-    checks += [[check.status, Series(check.name, check.params).title] for check in result.checks]
+    checks += [[check.status, check.title] for check in result.checks]
     return "\n\n".join(_aligned(rows) for rows in (series, checks) if len(rows) > 1)
 
 
@@ -90,10 +91,10 @@ def _row(series: Series, columns: list[str]) -> list[str]:
         quantity(series.summary.get(name), "" if name == "cv" else series.unit) or "-"
         for name in columns
     ]
-    remark = series.problem or series.info
+    remark = series.problem or series.info.replace("\n", "; ")
     return [*numbers, str(series.num_runs), f"{series.title}: {remark}" if remark else series.title]
 
 
 def _aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows)
+    return printable_lines("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows)

@@ -6,9 +6,10 @@ import argparse
 import sys
 from pathlib import Path
 
+from benchplan._base.errors import InputError
 from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
 from benchplan._history.trends import load_trends
-from benchplan._report.outputs import ANNOTATION, PAGE, write_outputs
+from benchplan._report.outputs import ANNOTATION, PAGE, discard_outputs, write_outputs
 from benchplan._report.run import Run
 from benchplan._report.services import annotate, append_step_summary
 from benchplan._report.tables import terminal_table
@@ -31,12 +32,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    discard_outputs(args.out)
     gathered = Run(gather_run(args, args.folders, expected_cases(args)))
-    write_outputs(gathered, load_trends(args.history) if args.history else [], args.out)
-    text = f"{terminal_table(gathered)}\nReport: {(args.out / PAGE).absolute()}"
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    trends, history_error = [], None
+    try:
+        trends = load_trends(args.history, on_damage=_warn) if args.history else []
+    except InputError as error:
+        history_error = error  # The run's own verdict does not depend on it.
+    write_outputs(gathered, trends, args.out)
+    print(f"{terminal_table(gathered)}\nReport: {(args.out / PAGE).absolute()}", flush=True)
     append_step_summary(gathered)
     if args.annotate:
         annotate(gathered, args.out / ANNOTATION)
+    if history_error:
+        raise history_error
     return int(gathered.red)
+
+
+def _warn(damage: InputError) -> None:
+    print(f"warning: left out of the trends: {damage}", file=sys.stderr)

@@ -18,10 +18,11 @@ from benchplan._base.atomic import write_json
 from benchplan._base.digests import file_digest
 from benchplan._base.errors import InputError
 from benchplan._base.scratch import remove
-from benchplan._environments import cache, conda, store
+from benchplan._environments import cache, store
 from benchplan._environments.bytecode import compile_tree
 from benchplan._environments.layout import ARCHIVE, DIGEST, MANIFEST, PREFIX_LENGTH
 from benchplan._environments.pack import pack
+from benchplan._environments.provider import PROVIDERS
 from benchplan._environments.recipe import Recipe
 
 # A path with this in it stays out of ~/.conda/environments.txt; mamba has no setting for that.
@@ -84,13 +85,12 @@ def _build(recipe: Recipe, title: str, folder: Path, root: Path) -> None:
     # Not inside the entry: the installer of a killed build may still be writing.
     with padded_prefix(folder.with_suffix(cache.WORK)) as prefix:
         _progress(title, "installing packages (first use only)")
-        pins = conda.install(recipe, prefix, root)
+        packages = PROVIDERS.get(recipe.provider).build(recipe, prefix, root)
         python = prefix / "bin/python"
         if python.exists():
             _progress(title, "compiling bytecode")
             for library in {path.resolve() for path in prefix.glob("lib/python[23].*/")}:
                 compile_tree(python, library)
-        packages = {package["name"]: package["version"] for package in pins["conda"]}
         packages.update({m["Name"]: m["Version"] for m in python_distributions(prefix)})
         write_json(prefix / MANIFEST, {"packages": packages, "variables": recipe.variables})
         _progress(title, "packing")

@@ -11,10 +11,11 @@ from benchplan._environments.layout import REVISION
 
 @dataclass(frozen=True)
 class Recipe:
-    """A conda file's meaning, with its pins if it is locked.
+    """An environment file's meaning, with its pins if it is locked.
 
     Attributes:
         pins: `conda` and `pip`, each a list of packages as the lock file has them; or empty.
+        provider: The name of the `Provider` that builds it.
     """
 
     channels: list[str] = field(default_factory=list)
@@ -22,6 +23,7 @@ class Recipe:
     pip: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     pins: dict[str, Any] = field(default_factory=dict)
+    provider: str = "conda_env"
 
     def key(self) -> str:
         return value_digest([REVISION, asdict(self)])

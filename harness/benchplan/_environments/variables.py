@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._environments.layout import MANIFEST
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _SOURCE_TIMEOUT_SECONDS = 300
@@ -28,23 +27,11 @@ def base_variables(home: Path) -> dict[str, str]:
     }
 
 
-def activate(prefix: Path, variables: Mapping[str, str]) -> dict[str, str]:
-    """Does what `conda activate` does."""
-    active = {**variables, "CONDA_PREFIX": str(prefix), "PATH": f"{prefix}/bin:{variables['PATH']}"}
-    for declared in sorted(prefix.glob("etc/conda/env_vars.d/*")):
-        active.update(json.loads(declared.read_bytes()))
-    active.update(json.loads((prefix / MANIFEST).read_bytes())["variables"])
-    for script in sorted(prefix.glob("etc/conda/activate.d/*.sh")):
-        # Conda ignores their status, and many end on a test that is false.
-        active = source([str(script)], active, strict=False)
-    return active
-
-
 def source(script: list[str], variables: Mapping[str, str], strict: bool = True) -> dict[str, str]:
     """Returns the variables after bash has sourced `script`, a path and its arguments."""
     import subprocess
 
-    shell = find_program("bash", SYSTEM_PATH) or "bash"
+    shell = shutil.which("bash", path=SYSTEM_PATH) or "bash"
     program = _SOURCE.format(on_failure="exit" if strict else ":")
     command = [shell, "--norc", "-c", program, "bash", *script]
     try:
@@ -62,12 +49,3 @@ def source(script: list[str], variables: Mapping[str, str], strict: bool = True)
         raise InputError(f"sourcing {script[0]} failed with status {done.returncode}: {said}")
     pairs = (os.fsdecode(item).partition("=") for item in done.stdout.split(b"\0") if item)
     return {name: value for name, _, value in pairs if name not in ("_", "SHLVL", "PWD", "OLDPWD")}
-
-
-def find_program(name: str, path: str) -> str | None:
-    """Like shutil.which, whose import would cost every test 5 ms."""
-    for folder in filter(None, path.split(":")):
-        candidate = os.path.join(folder, name)
-        if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
-            return os.path.abspath(candidate)
-    return None

@@ -1,1 +1,1 @@
-"""Readers: each turns one kind of output into series and checks."""
+"""Turns what a benchmark prints or writes into series and checks."""

@@ -5,25 +5,26 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._base.text import open_text
+from benchplan._base.text import open_output, open_text
+from benchplan._formats.format import Source
 
 MAX_LINE = 2**20
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
-def numbered_lines(path: Path, telltales: Sequence[str]) -> Iterator[tuple[int, str]]:
+def numbered_lines(source: Source, telltales: Sequence[str]) -> Iterator[tuple[int, str]]:
     """Skips lines over MAX_LINE characters, but refuses one with a telltale of a result in it."""
-    with open_text(path) as stream:
+    opener = open_output if source.is_output else open_text
+    with opener(source.path) as stream:
         pieces = iter(partial(stream.readline, MAX_LINE), "")
         for number, line in enumerate(pieces, 1):
             if len(line) < MAX_LINE or line.endswith("\n"):
                 yield number, _COLOUR.sub("", line) if "\x1b" in line else line
             elif _rest_of_line_holds(line, pieces, telltales):
                 message = f"a result in a line of over {MAX_LINE:,} characters; print it on its own"
-                raise InputError.at(path, number, message)
+                raise InputError.at(source.path, number, message)
 
 
 def _rest_of_line_holds(piece: str, pieces: Iterator[str], telltales: Sequence[str]) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchplan._base.atomic import write_text
-from benchplan._formats import operators
 from benchplan._formats.csv_text import csv_text
-from benchplan._formats.op_summary import CASE_HEADING
+from benchplan._model import operators
 from benchplan._model.matching import OCCURRENCE
+from benchplan._model.operators import CASE_HEADING
 from benchplan._model.series import Series
 from benchplan._model.units import conversion
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._formats import operators
+from benchplan._formats.format import Source
 from benchplan._formats.lines import numbered_lines
 from benchplan._formats.samples import MAX_SERIES
+from benchplan._model import operators
 from benchplan._model.units import conversion
 
 CPU_HEADING = "CPU time avg"
@@ -42,15 +43,15 @@ class Block:
     end_to_end: dict[str, str] = field(default_factory=dict)
 
 
-def read_blocks(path: Path) -> Iterator[Block]:
-    lines = numbered_lines(path, [CPU_HEADING])
+def read_blocks(source: Source) -> Iterator[Block]:
+    lines = numbered_lines(source, [CPU_HEADING])
     block = None
     for number, line in lines:
         if CPU_HEADING in line and "Name" in line:
             if block is None or (block.rows and not block.header):
                 yield from [block] if block else []
                 block = Block(number, {})
-            _read_table(path, line, number, lines, block.rows)
+            _read_table(source.path, line, number, lines, block.rows)
         elif "shape" in line and (header := _header(line)):
             yield from [block] if block else []
             block = Block(number, header)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchplan._base.errors import InputError
+from benchplan._base.markup import printable_line
 from benchplan._formats.samples import Budget, to_number
 from benchplan._model.series import Measurements, Series
 
@@ -65,14 +66,14 @@ class Collector:
             row = json.dumps(entry["custom_output"], ensure_ascii=False)
             self._tables.setdefault(name, []).append(self._keep(row, line))
         else:
-            raise InputError.at(self._path, line, f"{name} has no value; print it as {EXAMPLE}")
+            raise self._refusal(line, f"{name} has no value; print it as {EXAMPLE}")
 
     def refuse_broken(self, text: str, line: int) -> InputError:
         message = (
             f"the record {text.strip()[:80]!r} is cut off or malformed; "
             f"print each on one line, as in {EXAMPLE}"
         )
-        return InputError.at(self._path, line, message)
+        return self._refusal(line, message)
 
     def measurements(self) -> Measurements:
         for name, rows in self._tables.items():
@@ -82,6 +83,9 @@ class Collector:
                 series.summary = {}
         return Measurements(list(self._series.values()))
 
+    def _refusal(self, line: int, message: str) -> InputError:
+        return InputError.at(self._path, line, printable_line(message))
+
     def _series_for(self, name: str, unit: str, line: int) -> Series:
         series = self._series.get(name)
         if series is None:
@@ -90,7 +94,7 @@ class Collector:
             self._series[name] = series
         elif series.unit != unit:
             message = f"the unit of {name} changes from {series.unit!r} to {unit!r}; keep to one"
-            raise InputError.at(self._path, line, message)
+            raise self._refusal(line, message)
         return series
 
     def _set_summary(self, series: Series, entry: dict[str, Any], line: int) -> None:
@@ -113,5 +117,5 @@ class Collector:
         number = to_number(value)
         if number is None:
             message = f"{name} is {value!r:.40}; the workload must print a finite number"
-            raise InputError.at(self._path, line, message)
+            raise self._refusal(line, message)
         return number

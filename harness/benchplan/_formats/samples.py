@@ -5,8 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._model.baseline import is_measurement
-from benchplan._model.series import Series
+from benchplan._model.series import MAX_MAGNITUDE, Series
 
 # With these, reading takes under 300 MB of heap, and the report can still be read back.
 MAX_SAMPLES = 1_000_000
@@ -36,7 +35,9 @@ def to_number(value: object) -> float | None:
             value = float(value)
         except ValueError:
             return None
-    return float(value) if isinstance(value, int | float) and is_measurement(value) else None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if abs(value) < MAX_MAGNITUDE else None
 
 
 def timed(name: str, params: dict[str, str], unit: str, times: list[object]) -> Series:

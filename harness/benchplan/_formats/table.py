@@ -26,6 +26,12 @@ _WITH_DECIMAL_MARK = {
     ".": re.compile(r"[+-]?(\d*|\d{1,3}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?"),
     ",": re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
 }
+_DECIMAL_COMMA = re.compile(r"[+-]?(\d+,\d*|,\d+)([eE][+-]?\d+)?")
+# Spreadsheets save booleans in their own language.
+_BOOLEANS = {
+    **dict.fromkeys(["wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], "True"),
+    **dict.fromkeys(["falsch", "faux", "falso", "onwaar"], "False"),
+}
 
 
 @dataclass
@@ -54,16 +60,20 @@ class Table:
 
     def numbers(self, keys: Sequence[str]) -> dict[str, list[str]]:
         """Returns columns with their numbers spelled as Python does; other text is unchanged."""
-        cells = {key: [_DIGIT_GAP.sub("", row.cells[key]) for row in self.rows] for key in keys}
-        marks = {key: {_decimal_mark(cell) for cell in cells[key]} - {""} for key in keys}
+        marks = {key: self.decimal_marks([key]) for key in keys}
         anywhere = set().union(*marks.values())
         return {
             key: [
-                self._respell(cell, marks[key] or anywhere, row.line)
-                for cell, row in zip(cells[key], self.rows, strict=True)
+                self._respell(_DIGIT_GAP.sub("", row.cells[key]), marks[key] or anywhere, row.line)
+                for row in self.rows
             ]
             for key in keys
         }
+
+    def decimal_marks(self, keys: Sequence[str]) -> set[str]:
+        """Returns the decimal marks that the numbers in these columns prove."""
+        cells = (_DIGIT_GAP.sub("", row.cells[key]) for row in self.rows for key in keys)
+        return set(map(_decimal_mark, cells)) - {""}
 
     def _respell(self, cell: str, marks: set[str], line: int) -> str:
         mark = _decimal_mark(cell)
@@ -78,6 +88,13 @@ class Table:
         if mark == ",":
             return cell.replace(".", "").replace(",", ".")
         return cell.replace(",", "") if mark else cell
+
+
+def untranslated(cell: str, decimal_commas: bool = True) -> str:
+    """Returns a parameter as it was before a spreadsheet saved it in its own language."""
+    if decimal_commas and _DECIMAL_COMMA.fullmatch(cell):
+        return cell.replace(",", ".")
+    return _BOOLEANS.get(cell.casefold(), cell)
 
 
 def _decimal_mark(cell: str) -> str:

@@ -9,6 +9,7 @@ value too, and the values that can be rejected form a half-line.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -64,3 +65,14 @@ def lower_bound(differences: Sequence[float], rate: float, tolerance: float) -> 
         middle = (low + high) / 2
         low, high = (middle, high) if rejects(middle) else (low, middle)
     return low
+
+
+@functools.cache
+def fewest_pairs(rate: float) -> int:
+    """Returns how many pairs convince a bettor who wins every stake in full."""
+    bettor = Bettor(0.0, rate, tolerance=0.0)
+    pairs = 0
+    while not bettor.convinced:
+        bettor.observe(math.inf)
+        pairs += 1
+    return pairs

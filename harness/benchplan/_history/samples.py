@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import time
 
-from benchplan._formats.plaidml import COMPILE
 from benchplan._history.store import Run, Sample
+from benchplan._model.direction import higher_is_better
 from benchplan._model.matching import identity
 from benchplan._model.report import Report
-from benchplan._model.series import Series
-from benchplan._model.units import higher_is_better
+from benchplan._model.series import COMPILE, title_of
 from benchplan._model.verdict import Finding
 
 _FAULTS = ("crash", "timeout", "exception", "setup", "result")
@@ -24,7 +23,7 @@ def run_of(report: Report) -> Run | None:
     """Returns None if the report holds no valid measurement. It must be stamped with a commit."""
     if report.messages("error") or report.status == "ERROR" or faults(report):
         return None
-    rows = {identity(Series(row.name, row.params)): row for row in report.comparisons}
+    rows = {identity(row): row for row in report.comparisons}
     # What `metrics` keeps from the judge raises no alarm here either.
     judged = rows.keys() & map(identity, report.series)
     samples = []
@@ -35,12 +34,12 @@ def run_of(report: Report) -> Run | None:
         paired = row if row and row.pairs and (row.slowdown or 0) > 0 else None
         sample = Sample(
             # Sorted, so that reordering a table's columns does not start a new trend.
-            metric=Series(series.name, dict(sorted(series.params.items()))).title,
+            metric=title_of(series.name, dict(sorted(series.params.items()))),
             unit=series.unit,
             value=series.typical,
             higher_is_better=higher_is_better(series, report.direction),
-            watched=(row is not None or not judged)
-            and (report.format, series.name) != ("plaidml", COMPILE),
+            # Compile time is noisy and often cached, so it must be asked for.
+            watched=row is not None if judged else series.name != COMPILE,
             slowdown=paired.slowdown if paired else None,
             values=series.values,
             control_values=paired.control_values if paired else [],

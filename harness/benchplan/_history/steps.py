@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median, median_low
 
-from benchplan._model.case import DEFAULT_TOLERANCE
+from benchplan._gate.defaults import DEFAULT_TOLERANCE
 
 _SMALLEST_STEP = math.log1p(DEFAULT_TOLERANCE)
 # Commits that the noise is estimated from, at least and at most.

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from benchplan._history.steps import Level, find_slowdowns
-from benchplan._history.store import Run, Sample, read_runs
+from benchplan._history.store import OnDamage, Run, Sample, read_runs
 from benchplan._model.units import conversion
 from benchplan._results.stamp import parse_time
 
@@ -55,9 +55,9 @@ class _Entry:
     sample: Sample
 
 
-def load_trends(store: Path) -> list[Trend]:
-    """Returns the store's trends, ordered by case. Raises InputError for a damaged store."""
-    runs = sorted(read_runs(store), key=lambda run: run.added)
+def load_trends(store: Path, on_damage: OnDamage | None = None) -> list[Trend]:
+    """Returns the store's trends, ordered by case. `on_damage` is as for `read_runs`."""
+    runs = sorted(read_runs(store, on_damage), key=lambda run: run.added)
     positions: dict[str, tuple[float, float]] = {}
     groups: dict[tuple[str, str, str], list[_Entry]] = {}
     for run in runs:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._base.text import detect_encoding
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Changes:
 def existing_text(path: Path) -> str:
     """Returns a file's text, or nothing if there is no file. Bazel lets any byte through."""
     data = _existing_bytes(path)
-    if detect_encoding(data[:4]) != "utf-8-sig":
+    if not json.detect_encoding(data).startswith("utf-8"):
         raise InputError.at(path, 1, "Bazel cannot read UTF-16 or UTF-32; save it as UTF-8")
     return data.decode("utf-8-sig", "replace")
 

@@ -1,1 +1,1 @@
-"""Judges: pure functions from measurements and references to findings."""
+"""Pure functions from obligations, observations and references to a verdict."""

@@ -4,12 +4,60 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from benchplan._formats.dynamo import DEVICE
-from benchplan._model.series import Check, Series
+from benchplan._judge.record import Record, Ruling
+from benchplan._model.case import EVERY_MODEL, Accuracy
+from benchplan._model.matching import selected
+from benchplan._model.obligations import CORRECTNESS, TIMING
+from benchplan._model.series import DEVICE, Check, Measurements, Series
 from benchplan._model.verdict import Finding
 
-EVERY_MODEL = "*"
 _PASS = "pass"
+_NAMED_MODELS = 20
+
+
+def judge_rows(record: Record) -> Ruling:
+    """Judges each launch's table on its own, so that no other launch fills its gaps."""
+    case = record.case
+    rows = [obligation for obligation in case.obligations if obligation.kind == "row"]
+    tables = [item.measured for item in record.launches("treatment")]
+    if not rows or case.accuracy is None or not tables:
+        return Ruling()
+    if problem := record.references.problems.get("statuses"):
+        return Ruling([Finding("error", "setup", problem)], [*rows, CORRECTNESS, TIMING])
+    findings = [item for table in tables for item in _judge_table(table, case.accuracy, record)]
+    ruling = Ruling(list(dict.fromkeys(findings)), rows)
+    if any(table.checks for table in tables):
+        ruling.discharged.append(CORRECTNESS)
+        # `compare: yes` asks for whatever the table holds, and this one has no times.
+        untimed = not any(selected(table.series) for table in tables)
+        if untimed and case.criteria.outputs and record.references.timing is None:
+            ruling.discharged.append(TIMING)
+    return ruling
+
+
+def _judge_table(table: Measurements, wanted: Accuracy, record: Record) -> list[Finding]:
+    if table.series and not table.checks:
+        return judge_presence(table.series, wanted.models, wanted.device)
+    known = record.references.statuses
+    findings = judge_accuracy(table.checks, wanted.models, wanted.device, known)
+    # The models that one shard lacks may be in another.
+    if EVERY_MODEL in wanted.models and record.case.shards == 1:
+        present = {row.name for row in table.checks if _is_on(row, wanted.device)}
+        if absent := [model for model in known if model not in present]:
+            findings.append(_not_run(absent))
+    return findings
+
+
+def _not_run(models: list[str]) -> Finding:
+    names = ", ".join(models[:_NAMED_MODELS])
+    if len(models) > _NAMED_MODELS:
+        names += f" and {len(models) - _NAMED_MODELS} more"
+    remedy = "name the models that must run in `models`"
+    return Finding("note", "pattern", f"no row for {names}, which `expected_status` has; {remedy}")
+
+
+def _is_on(row: Check, device: str) -> bool:
+    return not device or row.params.get(DEVICE) == device
 
 
 def judge_accuracy(
@@ -69,10 +117,10 @@ def _select(
         return {}, [Finding("error", "accuracy", message)]
     present: dict[str, list[Check]] = {}
     for check in checks:
-        if not device or check.params.get(DEVICE) == device:
+        if _is_on(check, device):
             present.setdefault(check.name, []).append(check)
     names = [model for model in models if model != EVERY_MODEL]
-    if not models or EVERY_MODEL in models:
+    if EVERY_MODEL in models:
         names += list(present) or [EVERY_MODEL]
     errors = [_absent(name, device, checks) for name in dict.fromkeys(names) if name not in present]
     return {name: present[name] for name in names if name in present}, errors

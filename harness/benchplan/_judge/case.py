@@ -1,132 +1,164 @@
-"""Judges what a case measured, and enters the verdict in its report."""
+"""The verdict on one attempt. A pass is earned: each obligation needs a judge to discharge it."""
 
 from __future__ import annotations
 
-import shlex
-from pathlib import Path
+from msgspec.structs import replace
 
-from benchplan._base.errors import InputError
-from benchplan._formats.plaidml import COMPILE, EXECUTION, OUTPUT_FILE, RESULT_FILE, read_result
-from benchplan._judge import plaidml
-from benchplan._judge.goldens import golden_files
-from benchplan._model.case import Case
-from benchplan._model.report import Report
-from benchplan._model.verdict import Comparison, Finding
+from benchplan._judge.accuracy import judge_rows
+from benchplan._judge.launches import launch_fault, table_may_explain
+from benchplan._judge.outputs import judge_outputs
+from benchplan._judge.record import Record, Ruling
+from benchplan._judge.soundness import judge_patterns, judge_sample_counts, judge_soundness
+from benchplan._judge.timing import efficiency, judge_stored_timing, typical
+from benchplan._model.case import EVERY_MODEL, Case
+from benchplan._model.obligations import LAUNCH, TIMING, Obligation
+from benchplan._model.observation import Observation
+from benchplan._model.references import References
+from benchplan._model.series import COMPILE, EXECUTION
+from benchplan._model.verdict import Comparison, Finding, Verdict, status_of
 
-NO_METRIC = "the workload gave no metric to judge; check its output, and `metrics`"
-
-
-def judge_case(report: Report, case: Case, results: Path, golden: Path, root: Path) -> None:
-    """Judges `report.series`, `report.checks` and the files in `results` against stored files."""
-    found = golden_files(case, report.shard, lambda name: (golden / name).is_file())
-    files = {role: golden / name for role, name in found.items()}
-    typical = {series.name: series.typical for series in report.series}
-    report.execution_duration = typical.get(EXECUTION)
-    report.compile_duration = typical.get(COMPILE)
-    if case.criteria.timing:
-        try:
-            if "efficiency" in files:
-                baseline = read_result(files["efficiency"]).execution_duration
-                report.efficiency = plaidml.efficiency(case, baseline, report.execution_duration)
-            if case.control is None and case.reading.format == "plaidml":
-                _judge_duration(report, case, files.get("reference"))
-            elif case.control is None and report.series:
-                _judge_series(report, case, files.get("reference"))
-        except InputError as error:
-            report.findings.append(Finding("error", "golden", str(error)))
-    if case.criteria.outputs and case.criteria.precision != "untested":
-        wanted = files["outputs"].parent if "outputs" in files else None
-        report.findings += plaidml.judge_outputs(wanted, results, case.criteria)
-        if wanted is None:
-            what = f"golden outputs {case.folder(case.criteria.baseline_platform)}/{OUTPUT_FILE}"
-            report.findings.append(_missing(report, what, case.criteria.baseline_platform))
-    if case.reading.format == "dynamo" and (case.criteria.outputs or case.criteria.timing):
-        report.findings += _judge_rows(report, case, root)
-    elif case.criteria.timing and not report.series and case.reading.format != "plaidml":
-        report.findings.append(Finding("error", "result", NO_METRIC))
+_EMPTY_SHARD = "this shard is empty: it had nothing to measure, and has no reference"
 
 
-def enter_comparisons(report: Report, comparisons: list[Comparison]) -> None:
-    """Stores the rows, and the worst of them as the case's ratio."""
-    report.comparisons = comparisons
-    rows = [row for row in comparisons if row.slowdown]
-    if not rows:
-        return
-    worst = max(rows, key=lambda row: (row.verdict == "slower", row.slowdown))
-    report.ratio = 1 / (worst.slowdown or 1)
-    if worst.interval:
-        report.interval = [1 / bound if bound else None for bound in reversed(worst.interval)]
-    if worst.name == EXECUTION:
-        report.reference_duration = worst.reference
-
-
-def _judge_duration(report: Report, case: Case, path: Path | None) -> None:
-    stored = read_result(path) if path else None
-    reference = report.reference_duration = stored.execution_duration if stored else None
-    current = report.execution_duration
-    if not current:
-        problem = "is zero" if current == 0 else "is missing"
-        message = f"the duration in {RESULT_FILE} {problem}; write `{EXECUTION}`, in seconds"
-        report.findings.append(Finding("error", "result", message))
-    if not stored or not reference:
-        report.findings.append(_missing(report, "reference duration"))
-    elif current:
-        report.ratio = reference / current
-        report.findings += plaidml.judge_duration(reference, current, case.criteria)
-        report.findings += _other_hardware(stored.hardware, report.hardware)
-
-
-def _judge_series(report: Report, case: Case, path: Path | None) -> None:
-    from benchplan._formats.stored import read_baseline
-    from benchplan._judge.series import compare_series, findings_for, judged
-
-    current = judged(report.series, case.reading)
-    if not current:
-        report.findings.append(Finding("error", "result", NO_METRIC))
-    elif path is None:
-        report.findings.append(_missing(report, "baseline"))
-    else:
-        baseline = read_baseline(path)
-        comparisons = compare_series(
-            judged(baseline.series, case.reading),
-            current,
-            case.criteria.series_tolerance,
-            case.reading.direction,
-        )
-        enter_comparisons(report, comparisons)
-        report.findings += findings_for(comparisons)
-        report.findings += _other_hardware(baseline.hardware, report.hardware)
-
-
-def _judge_rows(report: Report, case: Case, root: Path) -> list[Finding]:
-    from benchplan._formats.expected_status import read_expected_status
-    from benchplan._judge.accuracy import judge_accuracy, judge_presence
-
-    wanted = case.accuracy
-    models = wanted.models or [case.workload]
-    if report.series and not report.checks:
-        return judge_presence(report.series, models, wanted.device)
+def judge(
+    case: Case, observations: list[Observation], references: References, shard: int = 0
+) -> Verdict:
+    """Holds the launches to `case.obligations`. It reads no file, and changes no argument."""
+    if case.mistakes:
+        return unmeasured(case, [Finding("error", "setup", text) for text in case.mistakes])
+    record = Record(case, observations, references)
+    if shard > 0 and _is_empty(record):
+        return unmeasured(case, [Finding("excused", "empty", _EMPTY_SHARD)])
     try:
-        path = wanted.expected_status
-        known = read_expected_status(root / path, wanted.column) if path else {}
-    except InputError as error:
-        return [Finding("error", "setup", str(error))]
-    return judge_accuracy(report.checks, models, wanted.device, known)
+        measured, _ = record.treatment, record.control
+    except ValueError as error:
+        return unmeasured(case, [Finding("error", "result", str(error))])
+
+    ruling = _rule(record)
+    # A launch that was stopped says nothing of the workload, and Bazel would cache an excuse.
+    excusable = all(item.ending.how != "abandoned" for item in observations)
+    verdict = replace(
+        unmeasured(case, ruling.findings, excusable),
+        series=measured.series,
+        checks=measured.checks,
+        launches=[item.launch for item in observations],
+        execution_duration=typical(measured.series, EXECUTION),
+        compile_duration=typical(measured.series, COMPILE),
+        efficiency=efficiency(record),
+        patterns=_matched_patterns(record),
+    )
+    if case.paired and ruling.comparisons:
+        verdict.false_alarm_rate = case.criteria.false_alarm_rate
+    return _with_comparisons(verdict, ruling.comparisons)
 
 
-def _missing(report: Report, what: str, platform: str = "") -> Finding:
-    package, in_bazel, name = report.label.rpartition(":")
-    if platform and platform != report.platform:
-        name = f"{report.suite}/{report.workload}/{platform}"
-    name = shlex.quote(name)
-    accept = f"bazel run {package}:accept -- {name}"
-    if not in_bazel:
-        accept = f"benchplan accept PLAN {name} --results DIR"
-    return Finding("error", "golden", f"Missing {what}; create it with `{accept}`")
+def unmeasured(case: Case, findings: list[Finding], excusable: bool = True) -> Verdict:
+    """Returns a verdict of findings alone. Unless `excusable`, no option makes it green."""
+    criteria = case.criteria
+    status = status_of(findings, criteria.skip and excusable)
+    return Verdict(status=status, soft_fail=criteria.soft_fail and excusable, findings=findings)
 
 
-def _other_hardware(stored: str, current: str) -> list[Finding]:
-    if not stored or not current or stored == current:
-        return []
-    message = f"the baseline was measured on other hardware ({stored}) than this run ({current})"
-    return [Finding("note", "hardware", message, stored, current)]
+def _is_empty(record: Record) -> bool:
+    def has_nothing(item: Observation) -> bool:
+        unreadable = item.problem and not item.empty
+        outputs = any(summary.shape is not None for summary in item.outputs)
+        found = record.judged(item.measured.series) or item.measured.checks or outputs
+        return item.completed and not unreadable and not found
+
+    criteria, observations = record.case.criteria, record.observations
+    if criteria.results_optional or record.references.any_stored or not observations:
+        return False
+    owes_results = criteria.timing or any(item.empty or item.outputs for item in observations)
+    return owes_results and all(map(has_nothing, observations))
+
+
+def _rule(record: Record) -> Ruling:
+    case = record.case
+    faults = [(item, fault) for item in record.observations if (fault := launch_fault(case, item))]
+    explicable = [fault for item, fault in faults if table_may_explain(case, item, fault)]
+    # What the control is known to do must not excuse what the treatment does.
+    waived = [f for item, f in faults if item.side == "control" and f.severity == "excused"]
+    fatal = [fault for _, fault in faults if fault not in explicable and fault not in waived]
+    if fatal:
+        # Nothing more can be asked of these launches, but what they did show still counts.
+        shown = _joined([judge_soundness(record), judge_outputs(record)])
+        return Ruling(list(dict.fromkeys([*fatal, *shown.findings])))
+
+    ruling = _joined(
+        [
+            Ruling(discharged=[LAUNCH] if record.launches("treatment") else []),
+            judge_soundness(record),
+            judge_sample_counts(record),
+            judge_patterns(record),
+            _without_control(waived) if waived else _judge_timing(record),
+            Ruling(record.reference_problems("efficiency")),
+            judge_outputs(record),
+            judge_rows(record),
+        ]
+    )
+    if not _rows_explain_a_crash(case, ruling.findings):
+        ruling.findings += explicable
+    ruling.findings += [_unmet(item) for item in case.obligations if item not in ruling.discharged]
+    return ruling
+
+
+def _judge_timing(record: Record) -> Ruling:
+    if not record.case.paired:
+        return judge_stored_timing(record)
+    from benchplan._judge.control import judge_paired_timing
+
+    return judge_paired_timing(record)
+
+
+def _without_control(excuses: list[Finding]) -> Ruling:
+    return Ruling(excuses[:1], [TIMING, Obligation("outputs", "control")])
+
+
+def _joined(rulings: list[Ruling]) -> Ruling:
+    return Ruling(
+        [finding for ruling in rulings for finding in ruling.findings],
+        [obligation for ruling in rulings for obligation in ruling.discharged],
+        [row for ruling in rulings for row in ruling.comparisons],
+    )
+
+
+def _rows_explain_a_crash(case: Case, findings: list[Finding]) -> bool:
+    # Where no model is named, a known failure cannot show that the table was finished.
+    unnamed = case.accuracy is not None and EVERY_MODEL in case.accuracy.models
+    harmless = ("note", "excused") if unnamed else ("note",)
+    return any(item.kind == "accuracy" and item.severity not in harmless for item in findings)
+
+
+def _unmet(obligation: Obligation) -> Finding:
+    if obligation.required:
+        return Finding("error", "result", obligation.unmet)
+    return Finding("note", "pattern", obligation.unmet)
+
+
+def _matched_patterns(record: Record) -> dict[str, dict[str, bool]]:
+    if not record.treatment.series:  # A run that gave nothing says nothing of the patterns.
+        return {}
+    matched = judge_patterns(record).discharged
+    patterns: dict[str, dict[str, bool]] = {}
+    for pattern in record.case.criteria.patterns:
+        patterns.setdefault(pattern.kind, {})[pattern.subject] = pattern in matched
+    return patterns
+
+
+def _with_comparisons(verdict: Verdict, comparisons: list[Comparison]) -> Verdict:
+    """Adds the rows, and the worst of them as the case's ratio."""
+    verdict = replace(verdict, comparisons=comparisons)
+    for row in comparisons:
+        if row.name == EXECUTION and row.current is not None:
+            verdict.execution_duration, verdict.reference_duration = row.current, row.reference
+    # Whether a change in a guessed direction is for the better is not known.
+    rated = [
+        (row, row.slowdown) for row in comparisons if row.slowdown and row.verdict != "changed"
+    ]
+    if rated:
+        worst, slowdown = max(rated, key=lambda item: (item[0].verdict == "slower", item[1]))
+        verdict.ratio = 1 / slowdown
+        if worst.interval:
+            verdict.interval = [1 / bound if bound else None for bound in reversed(worst.interval)]
+    return verdict

@@ -1,88 +1,147 @@
-"""Turns the gate's results into comparisons and findings."""
+"""Judges timing against a control, from what the gate makes of the pairs."""
 
 from __future__ import annotations
 
 import math
 
+from msgspec.structs import replace
+
 from benchplan._gate.evidence import Result
-from benchplan._judge.case import enter_comparisons
-from benchplan._judge.series import findings_for, pair_up
+from benchplan._judge.pairs import PairedTrial
+from benchplan._judge.record import Record, Ruling
+from benchplan._judge.series import compare_pair, heeding_a_guess, on_shared_key, worst_first
+from benchplan._judge.soundness import flawed_series
+from benchplan._judge.timing import comparison_findings, unlike_keys
+from benchplan._judge.wording import capped
 from benchplan._model.case import Case
-from benchplan._model.report import Report
+from benchplan._model.direction import higher_is_better, is_speed, is_time
+from benchplan._model.matching import identity, pair_up
+from benchplan._model.obligations import TIMING
 from benchplan._model.series import Series
 from benchplan._model.statistics import diff_summary, summarize
 from benchplan._model.units import conversion
 from benchplan._model.verdict import Comparison, Finding
 
-# In these formats a program chooses what it prints, so a series may come and go with the build.
-# One that is gone is excused, unless `metrics` asks for it.
-_FREE_FORM = ("observer", "json")
+# In tolerances. A slowdown past this, in every pair, is not excused for want of pairs.
+_GLARING = 5
 
 
-def judge_control(
-    report: Report, case: Case, control: list[Series], rows: list[tuple[Series, Result | None]]
-) -> None:
-    """`rows` has the treatment's judged series, each with the gate's result if it has one."""
-    results = {id(series): result for series, result in rows}
-    comparisons = [
-        _compare(reference, current, results.get(id(current)), case)
-        for reference, current in pair_up(control, [series for series, _ in rows])
-    ]
-    comparisons.sort(key=lambda row: (row.verdict != "slower", -(row.slowdown or 0)))
-    enter_comparisons(report, comparisons)
-    report.false_alarm_rate = case.criteria.false_alarm_rate
+def judge_paired_timing(record: Record) -> Ruling:
+    case = record.case
+    pairs = list(zip(record.measured("control"), record.measured("treatment"), strict=False))
+    old, new = record.judged(record.control.series), record.judged(record.treatment.series)
+    if not pairs or not new:
+        return Ruling()
+    paired = PairedTrial(case, *pairs[0])
+    for pair in pairs:
+        paired.add(*pair)
+    if paired.problem:
+        if flawed_series(record):  # That is the problem, and it has its finding.
+            return Ruling(discharged=[TIMING])
+        return Ruling([Finding("error", "result", paired.problem)], [TIMING])
 
-    judged = comparisons
-    if case.reading.format in _FREE_FORM and not case.reading.metrics:
-        judged = [row for row in comparisons if row.verdict != "missing"]
-        report.findings += [
-            Finding("excused", "performance", f"only the control gives {row.name}")
-            for row in comparisons
-            if row.verdict == "missing"
+    results = paired.results()
+    rows = worst_first(
+        [
+            _compare(reference, current, results.get(identity(current)) if current else None, case)
+            for reference, current in pair_up(old, new)
         ]
-    report.findings += findings_for(judged)
-    undecided = [row for row in comparisons if row.verdict == "inconclusive"]
-    if undecided and all(row.verdict != "slower" for row in comparisons):
-        report.findings.append(_inconclusive(undecided, case))
+    )
+    gated = [(series, results[identity(series)]) for series in new if identity(series) in results]
+    lost = [record.vanished(f"only the control gives {r.title}") for r in rows if _is_lost(r)]
+    findings = [
+        *comparison_findings(record, [row for row in rows if not _is_lost(row)]),
+        *capped(lost, "series that only the control gives"),
+        *_undecided(record, gated, paired.trial.pairs_to_fail),
+        *_ties(case, gated),
+        *unlike_keys(old, new),
+    ]
+    return Ruling(findings, [TIMING], rows)
+
+
+def _is_lost(row: Comparison) -> bool:
+    return row.verdict == "missing"
 
 
 def _compare(
     reference: Series | None, current: Series | None, result: Result | None, case: Case
 ) -> Comparison:
-    series = current or reference
-    assert series is not None
-    row = Comparison(series.name, "added" if current else "missing", series.params, series.unit)
-    row.current = current.typical if current else None
-    if reference is None or current is None:
-        row.reference = reference.typical if reference else None
+    row = compare_pair(reference, current, case.criteria.tolerance, case.reading.direction)
+    if reference is None or current is None or row.verdict == "invalid":
         return row
+    reference, current = on_shared_key(reference, current)
     scale = conversion(reference.unit, current.unit)
-    row.control_values = [value * scale for value in reference.values]
-    row.control_summary = (
-        summarize(row.control_values, case.reading.statistics)
-        if row.control_values
-        else {
-            name: value * scale if value and name != "cv" else value
-            for name, value in reference.summary.items()
-        }
+    values = [value * scale for value in reference.values]
+    summary = summarize(values, case.reading.statistics) or {
+        name: value * scale if value and name != "cv" else value
+        for name, value in reference.summary.items()
+    }
+    row = replace(
+        row,
+        control_values=values,
+        control_per_launch=reference.per_launch,
+        control_summary=summary,
+        diff_summary=diff_summary(current.summary, summary),
     )
-    row.diff_summary = diff_summary(current.summary, row.control_summary)
-    row.reference = (reference.typical or 0) * scale
     if result is None:
-        row.verdict, row.note = "invalid", "the first pair of launches did not both give it"
-        return row
-    row.verdict, row.slowdown, row.pairs = result.verdict, result.ratio, result.pairs
-    row.interval = [bound if 0 < bound < math.inf else None for bound in result.interval]
-    return row
+        note = "the first pair of launches did not both give it"
+        return replace(row, verdict="invalid", slowdown=None, note=note)
+    row = replace(row, verdict=result.verdict, pairs=result.pairs, note="")
+    if row.slowdown is not None:  # Else one side is 0, and there is no ratio to give.
+        row.slowdown = result.ratio
+        row.interval = [bound if 0 < bound < math.inf else None for bound in result.interval]
+    return heeding_a_guess(row, current, case.reading.direction)
 
 
-def _inconclusive(rows: list[Comparison], case: Case) -> Finding:
-    worst = rows[0]
-    others = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
-    message = (
-        f"inconclusive after {worst.pairs} pairs: {worst.name} at {worst.slowdown:.3g}x{others}; "
-        "raise `max_pairs` or `timeout`, or use a quieter machine"
-    )
-    return Finding(
-        "failure" if case.criteria.inconclusive == "fail" else "excused", "inconclusive", message
-    )
+def _undecided(
+    record: Record, gated: list[tuple[Series, Result]], pairs_to_fail: int
+) -> list[Finding]:
+    case = record.case
+    undecided = [item for item in gated if item[1].verdict == "inconclusive"]
+    if not undecided or any(result.verdict == "slower" for _, result in gated):
+        return []
+    undecided.sort(key=lambda item: -item[1].ratio)
+    series, result = undecided[0]
+    others = f" and {len(undecided) - 1} more" if len(undecided) > 1 else ""
+    start = f"inconclusive after {result.pairs} pairs"
+    estimate = f"{series.title} at {result.ratio:.3g}x{others}"
+    if result.pairs >= pairs_to_fail:
+        remedy = "raise `max_pairs` or `timeout`, or use a quieter machine"
+        return [record.inconclusive(f"{start}: {estimate}; {remedy}")]
+
+    remedy = f"raise `timeout` to make time for {pairs_to_fail} pairs"
+    if case.sampling.max_pairs < pairs_to_fail:
+        remedy = f"raise `max_pairs` to {pairs_to_fail} or more"
+        if result.pairs < case.sampling.max_pairs:
+            remedy += ", and `timeout` with it"
+    for series, result in undecided:
+        if _is_glaring(case, series, result):
+            message = (
+                f"{series.title} was worse in every pair, at {result.ratio:.3g}x the control, but "
+                f"the gate stopped after {result.pairs}, before it could say `slower`; {remedy}"
+            )
+            return [Finding("error", "inconclusive", message)]
+    return [record.inconclusive(f"{start}: {estimate}; this case could not have failed: {remedy}")]
+
+
+def _is_glaring(case: Case, series: Series, result: Result) -> bool:
+    higher = higher_is_better(series, case.reading.direction)
+    pairs = zip(result.control, result.treatment, strict=True)
+    always_worse = all(new < old if higher else new > old for old, new in pairs)
+    return always_worse and result.ratio > 1 + _GLARING * case.criteria.tolerance
+
+
+def _ties(case: Case, gated: list[tuple[Series, Result]]) -> list[Finding]:
+    """Counts may tie; times do so only if their clock is too coarse to show a change."""
+    notes = [
+        Finding(
+            "note",
+            "resolution",
+            f"all {result.pairs} pairs tie in {series.title}, so its timer may be too coarse to "
+            "show a slowdown; print more digits, or time more work",
+        )
+        for series, result in gated
+        if result.control == result.treatment
+        and (is_time(series) or is_speed(series, case.reading.direction))
+    ]
+    return capped(notes, "series in which all pairs tie")

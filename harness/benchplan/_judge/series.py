@@ -1,23 +1,26 @@
-"""Judges many series against a stored reference."""
+"""Holds series against a reference's, one value against another, and words the outcome."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Literal
 
-from benchplan._formats import operators
-from benchplan._model.case import Reading
-from benchplan._model.matching import matches
-from benchplan._model.matching import pair_up as pair_up
+from msgspec.structs import replace
+
+from benchplan._judge.soundness import flaw
+from benchplan._judge.wording import capped, describe, quantity
+from benchplan._model import operators
+from benchplan._model.direction import direction_of
+from benchplan._model.matching import pair_up, selected
 from benchplan._model.series import Series
-from benchplan._model.units import conversion, higher_is_better
-from benchplan._model.verdict import Change, Comparison, Finding
+from benchplan._model.statistics import summarize
+from benchplan._model.units import conversion
+from benchplan._model.verdict import Change, Comparison, Finding, Severity
 
-MAX_FINDINGS_OF_A_KIND = 10
-_ORDER = ("slower", "faster", "invalid", "inconclusive", "added", "missing", "same")
-_COMPARED = ("slower", "faster", "same", "inconclusive")
-_FINDINGS: tuple[tuple[Change, Literal["error", "failure", "note"], str], ...] = (
+GUESSED = "lower is taken to be better, which is only a guess; say which way in `direction`"
+_COMPARED = ("slower", "faster", "changed", "inconclusive", "same")
+_ORDER = ("slower", "faster", "changed", "invalid", "inconclusive", "added", "missing", "same")
+_FINDINGS: tuple[tuple[Change, Severity, str], ...] = (
     ("slower", "failure", "performance"),
     ("invalid", "error", "result"),
     ("missing", "error", "result"),
@@ -27,30 +30,71 @@ _FINDINGS: tuple[tuple[Change, Literal["error", "failure", "note"], str], ...] =
 _ROUNDING = 1e-12
 
 
-def judged(series_list: list[Series], reading: Reading) -> list[Series]:
-    """Returns the series that `metrics` selects, without those that are only text."""
-    return [
-        series
-        for series in series_list
-        if (series.values or series.summary or series.problem)
-        and (not reading.metrics or any(matches(series, name) for name in reading.metrics))
-    ]
-
-
 def compare_series(
     reference: list[Series], current: list[Series], tolerance: float, direction: Mapping[str, str]
 ) -> list[Comparison]:
     """Compares typical values. The result is in the order of `worst_first`."""
-    pairs = pair_up(judged(reference, Reading()), judged(current, Reading()))
-    return worst_first([_compare(old, new, tolerance, direction) for old, new in pairs])
+    pairs = pair_up(selected(reference), selected(current))
+    return worst_first([compare_pair(old, new, tolerance, direction) for old, new in pairs])
+
+
+def compare_pair(
+    old: Series | None, new: Series | None, tolerance: float, direction: Mapping[str, str]
+) -> Comparison:
+    if new is None:
+        assert old is not None
+        return Comparison(old.name, "missing", old.params, old.unit, reference=old.typical)
+    if old is not None:
+        old, new = on_shared_key(old, new)
+    row = Comparison(new.name, "invalid", new.params, new.unit, current=new.typical)
+    try:
+        if old is not None and old.typical is not None:
+            row.reference = old.typical * conversion(old.unit, new.unit)
+    except ValueError as error:
+        return replace(row, note=str(error))
+    if why := unusable(new, direction):
+        return replace(row, note=why)
+    if old is None:
+        return replace(row, verdict="added")
+    if why := unusable(old, direction):
+        return replace(row, note=f"in the reference, {why}")
+    return heeding_a_guess(_rated(row, new, tolerance, direction), new, direction)
+
+
+def on_shared_key(old: Series, new: Series) -> tuple[Series, Series]:
+    """Returns both as they stand under the best key that they share, if they have keys at all."""
+    key = next((key for key in new.variants if key in old.variants), None)
+    if key is None:
+        return old, new
+    return _under(old, key), _under(new, key)
+
+
+def unusable(series: Series, direction: Mapping[str, str]) -> str:
+    """Returns why a series cannot be one side of a comparison; empty if it can."""
+    if why := flaw(series, direction):
+        return why
+    if series.typical is None:
+        return "the summary has neither p50 nor mean"
+    return f"the value is {series.typical}" if series.typical < 0 else ""
+
+
+def heeding_a_guess(row: Comparison, series: Series, direction: Mapping[str, str]) -> Comparison:
+    """A fall may be a throughput's, so it is never called faster."""
+    if row.verdict in ("slower", "faster") and direction_of(series, direction) == "guess":
+        return replace(
+            row, verdict="slower" if row.verdict == "slower" else "changed", note=GUESSED
+        )
+    return row
 
 
 def worst_first(comparisons: list[Comparison]) -> list[Comparison]:
     """Regressions and improvements, largest first; then invalid, added, missing and same."""
 
     def rank(row: Comparison) -> tuple[int, float]:
-        sign = {"slower": -1, "faster": 1}.get(row.verdict, 0)
-        return _ORDER.index(row.verdict), sign * (row.slowdown or 0)
+        if row.verdict in ("faster", "changed"):
+            return _ORDER.index(row.verdict), row.slowdown or 0
+        worse = row.verdict in ("slower", "inconclusive")
+        return _ORDER.index(row.verdict), -(row.slowdown or math.inf) if worse else 0
 
     return sorted(comparisons, key=rank)
 
@@ -75,75 +119,57 @@ def anything_compared(comparisons: list[Comparison]) -> bool:
     return any(row.verdict in _COMPARED for row in comparisons)
 
 
-def describe(row: Comparison) -> str:
-    """Returns one line such as `softmax [dim=0] 2.00x slower`."""
-    title = Series(row.name, row.params).title
-    if row.slowdown and row.verdict in ("slower", "faster"):
-        return f"{title} {max(row.slowdown, 1 / row.slowdown):.2f}x {row.verdict}"
-    endings = {
-        "invalid": f"cannot be compared: {row.note}",
-        "added": "is new, and has no reference",
-        "missing": "is in the reference, but was not measured",
-    }
-    return f"{title} {endings.get(row.verdict, f'is {row.verdict}')}"
-
-
-def quantity(value: float | None, unit: str) -> str:
-    return "" if value is None else f"{value:.7g} {unit}".rstrip()
-
-
 def findings_for(comparisons: list[Comparison]) -> list[Finding]:
     """Returns findings for all but `inconclusive` rows, whose weight the plan decides."""
     findings = []
     if not anything_compared(comparisons):
         message = "nothing could be compared: no series has a usable value on both sides"
         findings.append(Finding("error", "result", message))
+    return findings + row_findings(comparisons)
+
+
+def row_findings(comparisons: list[Comparison]) -> list[Finding]:
+    findings = []
     for verdict, severity, kind in _FINDINGS:
-        rows = listed(comparisons, verdict)
-        for row in rows[:MAX_FINDINGS_OF_A_KIND]:
-            expected, got = quantity(row.reference, row.unit), quantity(row.current, row.unit)
-            findings.append(Finding(severity, kind, describe(row), expected, got))
-        if more := len(rows[MAX_FINDINGS_OF_A_KIND:]):
-            findings.append(Finding(severity, kind, f"and {more} more {verdict} series"))
-    return findings
+        own = [
+            Finding(severity, kind, describe(row), *_values(row))
+            for row in listed(comparisons, verdict)
+        ]
+        findings += capped(own, f"{verdict} series")
+    guesses = [
+        Finding("note", "direction", f"{describe(row)}; {GUESSED}")
+        for row in comparisons
+        if row.note == GUESSED
+    ]
+    return findings + capped(guesses, "series whose direction is a guess")
 
 
-def _compare(
-    old: Series | None, new: Series | None, tolerance: float, direction: Mapping[str, str]
+def _values(row: Comparison) -> tuple[str, str]:
+    return quantity(row.reference, row.unit), quantity(row.current, row.unit)
+
+
+def _under(series: Series, key: str) -> Series:
+    values = series.variants[key]
+    if values == series.values:
+        return series
+    return replace(series, values=values, summary=summarize(values, list(series.summary)))
+
+
+def _rated(
+    row: Comparison, series: Series, tolerance: float, direction: Mapping[str, str]
 ) -> Comparison:
-    series = new or old
-    assert series is not None
-    row = Comparison(series.name, "invalid", series.params, series.unit)
-    row.current = new.typical if new else None
-    try:
-        if old and old.typical is not None:
-            row.reference = old.typical * conversion(old.unit, series.unit)
-    except ValueError as error:
-        row.note = str(error)
-        return row
-    if new is None:
-        row.verdict = "missing"
-    elif flaw := _flaw(new):
-        row.note = flaw
-    elif old is None:
-        row.verdict = "added"
-    elif flaw := _flaw(old):
-        row.note = f"in the reference, {flaw}"
-    elif row.current and row.reference and 0 < row.current / row.reference < math.inf:
-        ratio = row.current / row.reference
-        row.slowdown = 1 / ratio if higher_is_better(new, direction) else ratio
-        limit = (1 + tolerance) * (1 + _ROUNDING)
-        beyond = max(ratio, 1 / ratio) > limit
-        row.verdict = "same" if not beyond else "slower" if row.slowdown > 1 else "faster"
-    else:
-        row.note = "the values are too far apart to have a ratio"
-    return row
-
-
-def _flaw(series: Series) -> str:
-    """Returns why a series cannot be one side of a ratio; empty if it can."""
-    if series.problem:
-        return series.problem
-    if series.typical is None:
-        return "the summary has neither p50 nor mean"
-    return "" if series.typical > 0 else f"the value is {series.typical or 'zero'}"
+    assert row.current is not None and row.reference is not None
+    cost, reference_cost = row.current, row.reference
+    if direction_of(series, direction) == "higher":
+        cost, reference_cost = reference_cost, cost
+    if cost == reference_cost == 0:
+        return replace(row, verdict="same", slowdown=1.0)
+    if 0 in (cost, reference_cost):
+        return replace(row, verdict="slower" if cost else "faster")
+    slowdown = cost / reference_cost
+    if not 0 < slowdown < math.inf or 1 / slowdown == math.inf:
+        return replace(row, note="the values are too far apart to have a ratio")
+    limit = (1 + tolerance) * (1 + _ROUNDING)
+    if slowdown > limit:
+        return replace(row, verdict="slower", slowdown=slowdown)
+    return replace(row, verdict="faster" if 1 / slowdown > limit else "same", slowdown=slowdown)

@@ -1,35 +1,18 @@
-"""A case: one suite, workload, platform, batch size and Python version, fully resolved."""
+"""A case, fully resolved: all that the runner knows of the plan."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from msgspec import Struct
 
-DEFAULT_TOLERANCE = 0.05
-DEFAULT_FALSE_ALARM_RATE = 0.001
-DEFAULT_MAX_PAIRS = 100
+from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
+from benchplan._model.case_id import CaseId
+from benchplan._model.obligations import CORRECTNESS, LAUNCH, TIMING, Obligation
+
 DEFAULT_VERSION = "0.0.0.dev0"
+EVERY_MODEL = "*"
 
 
-def is_label(text: str) -> bool:
-    """Tells a Bazel label from a path or a program name."""
-    return text.startswith(("//", ":", "@"))
-
-
-def case_folder(suite: str, workload: str, platform: str, batch_size: int, python: str = "") -> str:
-    """Returns where a case's results and goldens sit. No name can lead outside the root."""
-    parts = [*f"{suite}/{workload}/{platform}".split("/"), f"BATCH_SIZE={batch_size}"]
-    return "/".join(_safe_part(part) for part in ([*parts, f"py{python}"] if python else parts))
-
-
-def _safe_part(part: str) -> str:
-    if not part.strip("."):
-        return "%2E" * len(part) or "%"
-    return "".join(c if c.isprintable() and c not in "\\/" else f"%{ord(c):02X}" for c in part)
-
-
-@dataclass(frozen=True)
-class Build:
+class Build(Struct, frozen=True):
     """What one side of a case launches.
 
     Attributes:
@@ -43,47 +26,63 @@ class Build:
     """
 
     runner: str
-    args: list[str] = field(default_factory=list)
-    env: dict[str, str] = field(default_factory=dict)
-    wheels: list[str] = field(default_factory=list)
-    libraries: list[str] = field(default_factory=list)
+    args: list[str] = []
+    env: dict[str, str] = {}
+    wheels: list[str] = []
+    libraries: list[str] = []
     package: str = ""
 
 
-@dataclass(frozen=True)
-class Platform:
+class Environment(Struct, frozen=True, order=True):
+    """The packages that a workload runs on.
+
+    Attributes:
+        provider: The name of a `Provider`, which is also the plan's option.
+        file: The workspace path of what the provider reads.
+        python: The version that replaces the file's own; empty for none.
+    """
+
+    provider: str
+    file: str
+    python: str = ""
+
+
+class Platform(Struct, frozen=True):
     """Where a case runs.
 
     Attributes:
-        gpu: It has `devices`, `cuda` in its name, or a device listed in `gpu_flops`.
+        gpu: Its cases lease a device.
         device_variable: The variable that selects its devices; empty to work it out.
         setup: A shell script and its arguments, sourced before the workload; empty for none.
         flops: GFLOP/s from `gpu_flops`, or None.
+        variables: What a workload gets where no host setting replaces it.
+        host_settings: The name of a host setting, to the variable that it sets. Later ones win.
     """
 
     name: str
     variant: str = ""
     system: str = "Linux"
     gpu: bool = False
-    devices: list[str] = field(default_factory=list)
+    devices: list[str] = []
     device_variable: str = ""
     pool: str = ""
-    exec_properties: dict[str, str] = field(default_factory=dict)
+    exec_properties: dict[str, str] = {}
     salt: str = ""
-    setup: list[str] = field(default_factory=list)
+    setup: list[str] = []
     flops: float | None = None
+    variables: dict[str, str] = {}
+    host_settings: dict[str, str] = {}
 
     @property
     def is_linux(self) -> bool:
         return self.system == "Linux"
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """How a launch's output becomes series and checks.
 
     Attributes:
-        format: `plaidml` (result.json and result.npy), `walltime`, or the name of a reader.
+        format: The name of a `Format`; empty to detect it.
         files: Glob templates, like `Build.args`, naming the files to read, relative to `cwd`.
             Empty means the workload's output or, for formats that are files, `{results}`.
         marker: What precedes an observer record; empty for the two standard markers.
@@ -94,22 +93,21 @@ class Reading:
         direction: Name pattern to `higher` or `lower`, whichever is better.
     """
 
-    format: str = "plaidml"
-    files: list[str] = field(default_factory=list)
+    format: str = ""
+    files: list[str] = []
     marker: str = ""
     profiler_row: str = ""
     profiler_time: str = "auto"
-    statistics: list[str] = field(default_factory=list)
-    metrics: list[str] = field(default_factory=list)
-    direction: dict[str, str] = field(default_factory=dict)
+    statistics: list[str] = []
+    metrics: list[str] = []
+    direction: dict[str, str] = {}
 
 
-@dataclass(frozen=True)
-class Sampling:
+class Sampling(Struct, frozen=True):
     """How often and how a workload is launched within one attempt.
 
     Attributes:
-        warmup: Launches of each side that are thrown away first.
+        warmup: Launches of each side that come first, and are not timed.
         repeat: Measured launches, when there is no control.
         min_samples: Launch until each series has this many values, and keep the last so many.
         cooldown: Seconds between launches.
@@ -121,50 +119,54 @@ class Sampling:
     min_samples: int = 0
     cooldown: float = 0.0
     evict_caches: bool = False
-    pin_cpus: list[str] = field(default_factory=list)
+    pin_cpus: list[str] = []
     max_pairs: int = DEFAULT_MAX_PAIRS
 
 
-@dataclass(frozen=True)
-class Accuracy:
-    """Which rows of an accuracy table must pass.
+class Accuracy(Struct, frozen=True):
+    """Which rows of a table of models must pass.
 
     Attributes:
-        models: Exact model names; empty for the workload's name.
+        models: Exact model names, or EVERY_MODEL.
         device: The exact `dev` value; empty accepts a table with a single device.
         expected_status: Workspace path of a file of known failures; empty for none.
         column: Its column to use, for files with one column per dtype.
     """
 
-    models: list[str] = field(default_factory=list)
+    models: list[str]
     device: str = ""
     expected_status: str = ""
     column: str = ""
 
 
-@dataclass(frozen=True)
-class Criteria:
+class Criteria(Struct, frozen=True):
     """What a result must satisfy.
 
     Attributes:
         timing: Judge timing (`compare` is yes or `timing`).
         outputs: Judge outputs and accuracy rows (`compare` is yes or `outputs`).
         precision: `high`, `low` or `untested`.
-        tolerance: None when the plan gives none: `perf_threshold` then judges a stored PlaidML
-            duration, and DEFAULT_TOLERANCE everything else.
+        tolerance: The slowdown that passes against a control.
+        stored_tolerance: The same against a stored reference.
         inconclusive: `pass` or `fail`.
         control_outputs: Also hold the outputs against the control's.
+        results_optional: A launch that exits 0 need not report anything.
+        series_may_vanish: A series that some launches lack is inconclusive, and no error.
+        patterns: Those that the plan gives in `metrics` and `direction`.
         baseline_platform: Whose goldens give outputs and efficiency; empty for the case's own.
     """
 
     timing: bool = True
     outputs: bool = True
     precision: str = "high"
-    perf_threshold: float = 0.8
-    tolerance: float | None = None
+    tolerance: float = DEFAULT_TOLERANCE
+    stored_tolerance: float = DEFAULT_TOLERANCE
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE
     inconclusive: str = "pass"
     control_outputs: bool = False
+    results_optional: bool = False
+    series_may_vanish: bool = False
+    patterns: list[Obligation] = []
     expected: str = ""
     skip: bool = False
     correct: bool = True
@@ -173,72 +175,67 @@ class Criteria:
     baseline_flops: float | None = None
 
     @property
-    def series_tolerance(self) -> float:
-        return DEFAULT_TOLERANCE if self.tolerance is None else self.tolerance
+    def golden_outputs(self) -> bool:
+        return self.outputs and self.precision != "untested"
 
 
-@dataclass(frozen=True)
-class Case:
-    """Everything that the runner knows of the plan.
+class Case(Struct, frozen=True):
+    """One suite, workload, platform and set of parameters.
 
     Attributes:
         label: The name of its `py_test`, such as `infer/resnet50/cpu/bs32`.
-        python: The version that replaces the conda environment's own; empty for none.
         data: Workspace paths, globs or labels.
         pass_env: Names of host variables that reach the workload.
         device_count: Devices to lease, on a GPU platform.
+        accuracy: None unless its format is a table of models.
+        mistakes: Those of the plan that would make its verdict mean nothing. It is not launched.
     """
 
-    suite: str
-    workload: str
+    id: CaseId
     platform: Platform
     label: str
     treatment: Build
     control: Build | None = None
-    batch_size: int = 0
-    python: str = ""
-    pipelines: list[str] = field(default_factory=list)
+    pipelines: list[str] = []
     cwd: str = "."
-    data: list[str] = field(default_factory=list)
-    conda_env: str = ""
-    pass_env: list[str] = field(default_factory=list)
-    timeout_minutes: float = 20
+    data: list[str] = []
+    environment: Environment | None = None
+    pass_env: list[str] = []
+    timeout_minutes: float = 20.0
     retry: int = 0
     shards: int = 1
     device_count: int = 1
-    reading: Reading = field(default_factory=Reading)
-    sampling: Sampling = field(default_factory=Sampling)
-    accuracy: Accuracy = field(default_factory=Accuracy)
-    criteria: Criteria = field(default_factory=Criteria)
-
-    @property
-    def name(self) -> str:
-        return f"{self.suite}/{self.workload}/{self.platform.name}"
+    reading: Reading = Reading()
+    sampling: Sampling = Sampling()
+    accuracy: Accuracy | None = None
+    criteria: Criteria = Criteria()
+    mistakes: list[str] = []
 
     @property
     def runs_by_default(self) -> bool:
         return self.platform.is_linux and not self.platform.gpu
 
-    def folder(self, platform: str = "") -> str:
-        """Returns this case's folder, or that of the same case on another platform."""
-        name = platform or self.platform.name
-        return case_folder(self.suite, self.workload, name, self.batch_size, self.python)
+    @property
+    def paired(self) -> bool:
+        """Whether it is timed against a control."""
+        return self.control is not None and self.criteria.timing
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    @property
+    def compares_control_outputs(self) -> bool:
+        return self.control is not None and self.criteria.control_outputs
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Case:
-        parts = {key: kind(**data[key]) for key, kind in _PARTS.items() if data.get(key)}
-        return cls(**{**data, **parts})
-
-
-_PARTS: dict[str, type] = {
-    "platform": Platform,
-    "treatment": Build,
-    "control": Build,
-    "reading": Reading,
-    "sampling": Sampling,
-    "accuracy": Accuracy,
-    "criteria": Criteria,
-}
+    @property
+    def obligations(self) -> list[Obligation]:
+        criteria = self.criteria
+        obligations = [LAUNCH, *criteria.patterns]
+        if criteria.timing:
+            obligations.append(TIMING)
+        elif criteria.outputs:
+            obligations.append(CORRECTNESS)
+        if criteria.golden_outputs:
+            obligations.append(Obligation("outputs", "golden"))
+        if self.compares_control_outputs:
+            obligations.append(Obligation("outputs", "control"))
+        if self.accuracy and (criteria.timing or criteria.outputs):
+            obligations += [Obligation("row", model) for model in self.accuracy.models]
+        return obligations

@@ -1,25 +1,12 @@
-"""JUnit XML, for Bazel's test.xml and for a whole run. Built by hand: every test imports this."""
+"""JUnit XML, for Bazel's test.xml and for a whole run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from xml.etree import ElementTree
 
-from benchplan._base.markup import xml_attribute, xml_text
+from benchplan._base.markup import printable
 from benchplan._model.report import Report
-
-
-def variation(report: Report) -> str:
-    """Returns what tells the results of one workload on one platform apart, or nothing."""
-    parts = [
-        f"bs{report.batch_size}" if report.batch_size else "",
-        f"py{report.python}" if report.python else "",
-        f"shard {report.shard + 1} of {report.shards}" if report.shards > 1 else "",
-    ]
-    return " ".join(filter(None, parts))
-
-
-def title(report: Report) -> str:
-    return f"{report.name} {variation(report)}".rstrip()
 
 
 def junit_xml(reports: Iterable[Report]) -> str:
@@ -27,54 +14,57 @@ def junit_xml(reports: Iterable[Report]) -> str:
     everything = list(reports)
     suites: dict[str, list[Report]] = {}
     for report in everything:
-        suites.setdefault(report.suite, []).append(report)
-    lines = ['<?xml version="1.0" encoding="UTF-8"?>']
-    lines.append(f"<testsuites{_totals('benchplan', everything)}>")
+        suites.setdefault(report.case.suite, []).append(report)
+    root = _with_totals("testsuites", "benchplan", everything)
     for name, members in suites.items():
-        lines.append(f" <testsuite{_totals(name, members)}>")
-        for report in members:
-            lines += _test_case(report)
-        lines.append(" </testsuite>")
-    return "\n".join([*lines, "</testsuites>", ""])
+        suite = _with_totals("testsuite", name, members)
+        suite.extend(map(_test_case, members))
+        root.append(suite)
+    ElementTree.indent(root, space=" ")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _element(report: Report) -> str:
-    """Returns the name of the element that states the outcome; empty for a pass."""
+def _element(tag: str, text: str = "", **attributes: object) -> ElementTree.Element:
+    """ElementTree would write control characters, which no XML may hold."""
+    values = {key: printable(str(value)) for key, value in attributes.items()}
+    element = ElementTree.Element(tag, values)
+    element.text = printable(text)
+    return element
+
+
+def _outcome(report: Report) -> str:
+    """Returns the tag of the element that states the outcome; empty for a pass."""
     if report.red:
         return "error" if report.status == "ERROR" else "failure"
     return "" if report.status == "PASS" else "skipped"
 
 
-def _attributes(**values: object) -> str:
-    return "".join(f' {key}="{xml_attribute(str(value))}"' for key, value in values.items())
-
-
-def _totals(name: str, reports: list[Report]) -> str:
-    elements = [_element(report) for report in reports]
-    return _attributes(
+def _with_totals(tag: str, name: str, reports: list[Report]) -> ElementTree.Element:
+    outcomes = [_outcome(report) for report in reports]
+    return _element(
+        tag,
         name=name,
         tests=len(reports),
-        failures=elements.count("failure"),
-        errors=elements.count("error"),
-        skipped=elements.count("skipped"),
+        failures=outcomes.count("failure"),
+        errors=outcomes.count("error"),
+        skipped=outcomes.count("skipped"),
         time=f"{sum(report.elapsed for report in reports):.3f}",
     )
 
 
-def _test_case(report: Report) -> list[str]:
-    classname = f"{report.suite}.{report.workload}"
-    identity = _attributes(name=title(report), classname=classname, time=f"{report.elapsed:.3f}")
-    lines = [f"  <testcase{identity}>"]
+def _test_case(report: Report) -> ElementTree.Element:
+    classname = f"{report.case.suite}.{report.case.workload}"
+    time = f"{report.elapsed:.3f}"
+    case = _element("testcase", name=report.title, classname=classname, time=time)
     output = report.messages("note")
     if report.flaky:
         output.insert(0, f"Flaky: passed on attempt {report.attempts}.")
-    if element := _element(report):
-        message = xml_attribute(_message(report))
-        lines.append(f'   <{element} message="{message}">{xml_text(_details(report))}</{element}>')
+    if outcome := _outcome(report):
+        case.append(_element(outcome, _details(report), message=_message(report)))
         output.append(report.log_tail)
     if text := "\n".join(filter(None, output)):
-        lines.append(f"   <system-out>{xml_text(text)}</system-out>")
-    return [*lines, "  </testcase>"]
+        case.append(_element("system-out", text))
+    return case
 
 
 def _message(report: Report) -> str:

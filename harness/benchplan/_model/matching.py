@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from benchplan._model.series import Series
+from benchplan._model.verdict import Comparison
 
 # The parameter that tells the second and later rows with one identity from the first.
 OCCURRENCE = "occurrence"
 
 Pair = tuple[Series | None, Series | None]
 
-# Spreadsheets save booleans in their own language.
-_BOOLEANS = {
-    **dict.fromkeys(["wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], "true"),
-    **dict.fromkeys(["falsch", "faux", "falso", "onwaar"], "false"),
-}
-_INTEGER = re.compile(r"([+-]?\d{1,30})(?:[.,]0*)?")
-_REAL = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?")
+_INTEGER = re.compile(r"([+-]?\d{1,30})(?:\.0*)?")
+_REAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?")
 _PUNCTUATION = re.compile(r"[\W_]+")
+
+
+class _Row(NamedTuple):
+    """A series' place in its list, and its identity in plain spelling."""
+
+    position: int
+    name: str
+    params: frozenset[tuple[str, str]]
 
 
 def matches(series: Series, pattern: str) -> bool:
@@ -31,7 +36,17 @@ def matches(series: Series, pattern: str) -> bool:
     )
 
 
-def identity(series: Series) -> Hashable:
+def selected(series_list: Iterable[Series], patterns: Sequence[str] = ()) -> list[Series]:
+    """Returns the series that `patterns` select, or all for none, without those of text only."""
+    return [
+        series
+        for series in series_list
+        if not series.is_text
+        and (not patterns or any(matches(series, pattern) for pattern in patterns))
+    ]
+
+
+def identity(series: Series | Comparison) -> Hashable:
     """Equal for one series in two launches of one program."""
     return series.name, frozenset(series.params.items())
 
@@ -47,18 +62,16 @@ def number_repeats(series_list: list[Series]) -> None:
 
 
 def plain_key(key: str) -> str:
-    """Returns a column's name without letter case, spaces and punctuation."""
+    """Returns a parameter's name without letter case, spaces and punctuation."""
     return _PUNCTUATION.sub("", key.casefold())
 
 
 def plain_value(value: str) -> str:
-    """Returns one spelling for all those that pandas and spreadsheets give a value."""
+    """Returns a parameter's value without letter case and spaces, and `1.0` as `1`."""
     text = "".join(value.casefold().split())
     if integer := _INTEGER.fullmatch(text):
         return str(int(integer[1]))
-    if _REAL.fullmatch(text):
-        return f"{float(text.replace(',', '.')):.15g}"
-    return _BOOLEANS.get(text, text)
+    return f"{float(text):.15g}" if _REAL.fullmatch(text) else text
 
 
 def pair_up(reference: list[Series], current: list[Series]) -> list[Pair]:
@@ -66,59 +79,54 @@ def pair_up(reference: list[Series], current: list[Series]) -> list[Pair]:
 
     A parameter that only one side gives for a name is ignored, where that leaves no doubt.
     """
-    params = {id(series): _plain_params(series) for series in (*reference, *current)}
     partners = {
-        id(new): old
-        for olds, news in _look_alikes(reference, current, params)
-        for old, new in _pair_look_alikes(olds, news, params)
+        new.position: old.position
+        for olds, news in _look_alikes(_rows(reference), _rows(current))
+        for old, new in _pair_look_alikes(olds, news)
     }
-    taken = {id(old) for old in partners.values()}
-    pairs: list[Pair] = [(partners.get(id(new)), new) for new in current]
-    return pairs + [(old, None) for old in reference if id(old) not in taken]
-
-
-def _plain_params(series: Series) -> dict[str, str]:
-    return {
-        plain_key(key): plain_value(value)
-        for key, value in series.params.items()
-        if key != OCCURRENCE and value.strip()
-    }
-
-
-def _look_alikes(
-    reference: list[Series], current: list[Series], params: dict[int, dict[str, str]]
-) -> Iterator[tuple[list[Series], list[Series]]]:
-    """Groups the series that agree in name and in every parameter that both sides know."""
-    columns: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
-    groups: dict[Hashable, tuple[list[Series], list[Series]]] = defaultdict(lambda: ([], []))
-    sides = [
-        (side, series, series.name.casefold())
-        for side, series_list in enumerate((reference, current))
-        for series in series_list
+    pairs: list[Pair] = [
+        (reference[partners[position]] if position in partners else None, new)
+        for position, new in enumerate(current)
     ]
-    for side, series, name in sides:
-        columns[name][side].update(params[id(series)])
-    for side, series, name in sides:
-        other = columns[name][1 - side]
-        shared = frozenset(item for item in params[id(series)].items() if item[0] in other)
-        groups[name, shared][side].append(series)
-    yield from groups.values()
+    taken = set(partners.values())
+    return pairs + [(old, None) for position, old in enumerate(reference) if position not in taken]
 
 
-def _pair_look_alikes(
-    olds: list[Series], news: list[Series], params: dict[int, dict[str, str]]
-) -> Iterator[tuple[Series, Series]]:
-    old_keys, new_keys = (
-        [(series.name, frozenset(params[id(series)].items())) for series in side]
-        for side in (olds, news)
-    )
-    if len(olds) == len(news) and 1 in (len(set(old_keys)), len(set(new_keys))):
+def _rows(series_list: list[Series]) -> list[_Row]:
+    rows = []
+    for position, series in enumerate(series_list):
+        params = {
+            plain_key(key): plain_value(value)
+            for key, value in series.params.items()
+            if key != OCCURRENCE and value.strip()
+        }
+        rows.append(_Row(position, series.name, frozenset(params.items())))
+    return rows
+
+
+def _look_alikes(olds: list[_Row], news: list[_Row]) -> Iterable[tuple[list[_Row], list[_Row]]]:
+    """Groups the rows that agree in name and in every parameter that both sides know."""
+    groups: dict[Hashable, tuple[list[_Row], list[_Row]]] = defaultdict(lambda: ([], []))
+    for side, (rows, others) in enumerate([(olds, news), (news, olds)]):
+        known: dict[str, set[str]] = defaultdict(set)
+        for other in others:
+            known[other.name.casefold()].update(key for key, _ in other.params)
+        for row in rows:
+            name = row.name.casefold()
+            shared = frozenset((key, value) for key, value in row.params if key in known[name])
+            groups[name, shared][side].append(row)
+    return groups.values()
+
+
+def _pair_look_alikes(olds: list[_Row], news: list[_Row]) -> Iterator[tuple[_Row, _Row]]:
+    distinct = [len({(row.name, row.params) for row in side}) for side in (olds, news)]
+    if len(olds) == len(news) and 1 in distinct:
         # One side has nothing but their order to tell its rows apart.
         yield from zip(olds, news, strict=True)
         return
-    waiting: dict[Hashable, deque[Series]] = defaultdict(deque)
-    for key, old in zip(old_keys, olds, strict=True):
-        waiting[key].append(old)
-    for key, new in zip(new_keys, news, strict=True):
-        if waiting[key]:
-            yield waiting[key].popleft(), new
+    waiting: dict[Hashable, deque[_Row]] = defaultdict(deque)
+    for old in olds:
+        waiting[old.name, old.params].append(old)
+    for new in news:
+        if alike := waiting[new.name, new.params]:
+            yield alike.popleft(), new

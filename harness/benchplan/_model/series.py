@@ -1,35 +1,52 @@
-"""What every reader produces: series of numbers, and pass-or-fail checks."""
+"""What every format is read into: series of numbers, and pass-or-fail checks."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct
+
+from benchplan._model.codec import Finite
+
+# A report gives these two series, in seconds, as its headline figures.
+EXECUTION, COMPILE = "execution_duration", "compile_duration"
+# The parameter of a model's row that names its device.
+DEVICE = "dev"
+# Squares of larger numbers overflow.
+MAX_MAGNITUDE = 1e150
 
 
-@dataclass
-class Series:
+def title_of(name: str, params: dict[str, str]) -> str:
+    details = ", ".join(f"{key}={value}" for key, value in params.items())
+    return f"{name} [{details}]" if details else name
+
+
+class Series(Struct):
     """Measurements of one thing, identified by `name` and `params`.
 
     Attributes:
-        values: Finite raw samples in arrival order, in the source's `unit`.
+        values: Raw samples in arrival order, in the source's `unit`.
         summary: Statistics of `values`, or the source's own when it gave no samples.
         num_runs: How many samples `summary` stands on.
         info: Text, for a series that has no numbers.
         problem: Why the source's value is unusable (blank, NaN, an error); empty if it is fine.
+        per_launch: How many of `values` each measured launch gave, once launches are pooled.
+        variants: Where a source can give the quantity under several keys, the samples under each
+            that it used, best first. `values` are those of the best.
     """
 
     name: str
-    params: dict[str, str] = field(default_factory=dict)
+    params: dict[str, str] = {}
     unit: str = ""
-    values: list[float] = field(default_factory=list)
-    summary: dict[str, float | None] = field(default_factory=dict)
+    values: list[Finite] = []
+    summary: dict[str, Finite | None] = {}
     num_runs: int = 0
     info: str = ""
     problem: str = ""
+    per_launch: list[int] = []
+    variants: dict[str, list[Finite]] = {}
 
     @property
     def title(self) -> str:
-        details = ", ".join(f"{key}={value}" for key, value in self.params.items())
-        return f"{self.name} [{details}]" if details else self.name
+        return title_of(self.name, self.params)
 
     @property
     def typical(self) -> float | None:
@@ -37,19 +54,30 @@ class Series:
         median = self.summary.get("p50")
         return self.summary.get("mean") if median is None else median
 
+    @property
+    def is_text(self) -> bool:
+        return not (self.values or self.summary or self.problem)
 
-@dataclass
-class Check:
+
+class Check(Struct):
     """One row of an accuracy table. `status` is the source's own word."""
 
     name: str
     status: str
-    params: dict[str, str] = field(default_factory=dict)
+    params: dict[str, str] = {}
+
+    @property
+    def title(self) -> str:
+        return title_of(self.name, self.params)
 
 
-@dataclass
-class Measurements:
-    """All that was read from one launch or one file."""
+class Measurements(Struct):
+    """All that was read from one launch or one file.
 
-    series: list[Series] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
+    Attributes:
+        exception: What the workload reported in place of results.
+    """
+
+    series: list[Series] = []
+    checks: list[Check] = []
+    exception: str | None = None

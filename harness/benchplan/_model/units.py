@@ -1,21 +1,18 @@
-"""Converts between units, and tells which way a metric is better."""
+"""Converts between units, and tells what they measure."""
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Mapping
-
-from benchplan._model.matching import matches
-from benchplan._model.series import Series
 
 _TIME = "time"
 # In nanoseconds, so that the common factors are exact.
 _TIMES = {
     spelling: scale
     for scale, spellings in {
-        1: "ns nsec nanosecond",
-        10**3: "us \u03bcs usec microsecond",
-        10**6: "ms msec millisecond",
+        1: "ns nsec nano nanosecond",
+        10**3: "us \u03bcs usec micro microsecond",
+        10**6: "ms msec milli millisecond",
         10**9: "s sec second",
         60 * 10**9: "min minute",
         3600 * 10**9: "h hr hour",
@@ -24,11 +21,7 @@ _TIMES = {
 }
 _PREFIXES = "kmgtp"
 _SCALED = re.compile(rf"(?:([{_PREFIXES}])(i?))?(b|bytes?|bits?|flops?|ops?|hz)", re.IGNORECASE)
-# "flops" and "GFLOPs" count operations; "FLOPS" and "gflops" are rates.
-_RATE = re.compile(r"(?i:[kmg]?hz|[fqirt]ps|[kmgt]?bps|x)|\w?(FL)?OPS|[kmgtp](fl)?ops")
-_HIGHER_NAME = re.compile(
-    r"(?<![a-z])(throughput|speedup|bandwidth|accuracy|[fq]ps|per[ _]sec(ond)?)(?![a-z])"
-)
+_PER = re.compile(r"/|[ _-]per[ _-]", re.IGNORECASE)
 
 
 def conversion(from_unit: str, to_unit: str) -> float:
@@ -39,22 +32,23 @@ def conversion(from_unit: str, to_unit: str) -> float:
     return from_scale / to_scale
 
 
-def higher_is_better(series: Series, direction: Mapping[str, str]) -> bool:
-    """The first matching pattern of `direction` decides, then the unit, then the name."""
-    for pattern, better in direction.items():
-        if matches(series, pattern):
-            return better == "higher"
-    kind, _ = _parse(series.unit)
-    if kind[0] == _TIME:
-        return False
-    if _TIME in kind or _RATE.fullmatch(series.unit.strip()):
-        return True
-    return bool(_HIGHER_NAME.search(series.name.lower()))
+def is_time(unit: str) -> bool:
+    """True of `ms`, and of a time for each of something, such as `s/it`."""
+    return _parse(unit)[0][0] == _TIME
 
 
+def is_per_time(unit: str) -> bool:
+    return _TIME in _parse(unit)[0][1:]
+
+
+def is_size(unit: str) -> bool:
+    return _parse(unit)[0][0] in ("byte", "bit")
+
+
+@functools.cache
 def _parse(unit: str) -> tuple[tuple[str, ...], float]:
     """Returns what a unit such as `GB/s` measures, and its size."""
-    first, *divisors = (_term(text.strip()) for text in re.split(r"/|[ _]per[ _]", unit))
+    first, *divisors = (_term(text.strip()) for text in _PER.split(unit))
     scale = first[1]
     for _, size in divisors:
         scale /= size

@@ -2,58 +2,121 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta, Struct, field
+
+from benchplan._model.codec import Finite
+from benchplan._model.observation import Launch
+from benchplan._model.series import Check, Series, title_of
 
 Status = Literal["PASS", "FAIL", "ERROR", "SKIP"]
-Change = Literal["slower", "faster", "same", "inconclusive", "added", "missing", "invalid"]
+Severity = Literal["error", "failure", "excused", "note"]
+# Worst first.
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+Change = Literal[
+    "slower", "faster", "same", "changed", "inconclusive", "added", "missing", "invalid"
+]
+# A bound of None is open.
+Interval = Annotated[list[Finite | None], Meta(min_length=2, max_length=2)]
+
+# Notes of these kinds say that a result may not mean what it seems to.
+_WARNING_KINDS = ("pattern", "direction", "resolution")
 
 
-@dataclass
-class Comparison:
+class Comparison(Struct):
     """One series against its reference: a stored baseline, or the control.
 
     Attributes:
+        verdict: `changed` is a fall past the tolerance, in a series whose direction is a guess.
         reference: The reference's typical value, converted to `unit`.
-        slowdown: Above 1 is worse, whichever direction the metric has.
-        interval: Bounds on `slowdown`, from the gate. A bound of None is open.
+        slowdown: Above 1 is worse, whichever direction the metric has. None where one side is 0.
+        interval: Bounds on `slowdown`, from the gate.
         pairs: Pairs of launches behind the verdict; 0 against a stored baseline.
+        control_per_launch: How many of `control_values` each measured launch gave.
         note: Why the verdict is `invalid`, or anything else worth saying of the row.
     """
 
     name: str
     verdict: Change
-    params: dict[str, str] = field(default_factory=dict)
+    params: dict[str, str] = {}
     unit: str = ""
-    current: float | None = None
-    reference: float | None = None
-    slowdown: float | None = None
-    interval: list[float | None] | None = None
+    current: Finite | None = None
+    reference: Finite | None = None
+    slowdown: Finite | None = None
+    interval: Interval | None = None
     pairs: int = 0
-    control_values: list[float] = field(default_factory=list)
-    control_summary: dict[str, float | None] = field(default_factory=dict)
-    diff_summary: dict[str, float | None] = field(default_factory=dict)
+    control_values: list[Finite] = []
+    control_per_launch: list[int] = []
+    control_summary: dict[str, Finite | None] = {}
+    diff_summary: dict[str, Finite | None] = {}
     note: str = ""
 
+    @property
+    def title(self) -> str:
+        return title_of(self.name, self.params)
 
-@dataclass
-class Finding:
-    """One thing that a judge has to say.
+
+class Finding(Struct, frozen=True):
+    """One thing that a judge has to say. docs/formats.md lists the kinds.
 
     Attributes:
         severity: An `error` means that nothing valid was measured, a `failure` that the
             measurement is bad. `excused` is a failure that the plan tolerates. A `note` is shown
             and changes nothing.
-        kind: `crash`, `timeout`, `exception`, `setup`, `result` (missing, cut off, NaN or zero),
-            `golden` (missing or unreadable), `performance`, `correctness`, `accuracy`,
-            `inconclusive`, `hardware` or `flaky`.
     """
 
-    severity: Literal["error", "failure", "excused", "note"]
+    severity: Severity
     kind: str
     message: str
     expected: str = ""
     got: str = ""
+
+    @property
+    def is_warning(self) -> bool:
+        return self.severity == "note" and self.kind in _WARNING_KINDS
+
+
+class Verdict(Struct, kw_only=True):
+    """What the launches of one attempt come to. docs/formats.md has the meaning of each field.
+
+    Attributes:
+        ratio: Reference over current, as in PlaidML: below 1 is slower. With many series, that of
+            the worst.
+        interval: Bounds on `ratio`, when a control was run.
+        false_alarm_rate: The gate's bound for this case; None when no control was run.
+        patterns: For `metrics` and `direction`, whether each of the plan's patterns matched.
+    """
+
+    status: Status
+    soft_fail: bool = False
+    findings: list[Finding] = []
+    ratio: Finite | None = None
+    interval: Interval | None = None
+    efficiency: Finite | None = None
+    compile_duration: Finite | None = None
+    # PlaidML's names for these two are not identifiers.
+    execution_duration: Finite | None = field(default=None, name="cur.execution_duration")
+    reference_duration: Finite | None = field(default=None, name="ref.execution_duration")
+    false_alarm_rate: Finite | None = None
+    series: list[Series] = []
+    checks: list[Check] = []
+    comparisons: list[Comparison] = []
+    launches: list[Launch] = []
+    patterns: dict[str, dict[str, bool]] = {}
+
+    @property
+    def red(self) -> bool:
+        """Whether this result fails the build."""
+        return self.status in ("FAIL", "ERROR") and not self.soft_fail
+
+    @property
+    def reason(self) -> str:
+        severities = ("error", "failure", "excused")
+        return "; ".join(message for severity in severities for message in self.messages(severity))
+
+    def messages(self, severity: str) -> list[str]:
+        return [finding.message for finding in self.findings if finding.severity == severity]
 
 
 def status_of(findings: list[Finding], skip: bool = False) -> Status:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from benchplan._documents.diagnostics import Diagnostics, quoted
 from benchplan._model.case import Case
-from benchplan._plan.diagnostics import Diagnostics, quoted
 from benchplan._plan.matrix import Cell
-from benchplan._plan.names import group_label
 
 
 def report_clashes(cases: list[tuple[Case, Cell]], diagnostics: Diagnostics) -> None:
     reported = set()
     for first, second, problem in _clashes(cases):
-        if (pair := frozenset((id(first), id(second)))) not in reported:
+        if (pair := frozenset((first.ids[0], second.ids[0]))) not in reported:
             reported.add(pair)
             both = f"{_title(second)} and {_title(first)} (line {first.line})"
             diagnostics.error(second.line, f"{both} {problem}; rename one")
@@ -24,11 +23,10 @@ def _clashes(cases: list[tuple[Case, Cell]]) -> Iterator[tuple[Cell, Cell, str]]
     labels: dict[str, Cell] = {}
     folders: dict[str, Cell] = {}
     for case, cell in cases:
-        group = group_label(case.suite, case.workload, case.platform.name)
         for owners, noun, name in (
-            (groups, "label", group),
+            (groups, "label", case.id.label()),
             (labels, "label", case.label),
-            (folders, "folder", case.folder()),
+            (folders, "folder", case.id.folder),
         ):
             if (owner := owners.setdefault(name, cell)) is not cell:
                 yield owner, cell, f"have the same {noun}, {quoted(name)}"
@@ -42,4 +40,4 @@ def _clashes(cases: list[tuple[Case, Cell]]) -> Iterator[tuple[Cell, Cell, str]]
 
 
 def _title(cell: Cell) -> str:
-    return quoted(f"{cell.suite}/{cell.workload}/{cell.membership.declared.platform.name}")
+    return quoted(cell.ids[0].name)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from benchplan._documents.kinds import Setting
 from benchplan._model.case import Case
-from benchplan._plan.kinds import Setting
-from benchplan._plan.options import OPTIONS
+from benchplan._plan.options import OPTIONS, UNKNOWN_KEYS
 from benchplan._plan.plan import Plan
 
 
@@ -46,7 +46,8 @@ def _shown(value: Any) -> str:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
+        known = {key: item for key, item in value.items() if key != UNKNOWN_KEYS}
         return {
-            key: item.value if isinstance(item, Setting) else item for key, item in value.items()
+            key: item.value if isinstance(item, Setting) else item for key, item in known.items()
         }
     return value

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from benchplan._documents.diagnostics import Diagnostics, quoted
+from benchplan._documents.document import Node
+from benchplan._documents.kinds import Block, Context, Key, ListOf, MappingOf, Named, Settings
+from benchplan._documents.text import TEXT, VARIABLE
 from benchplan._plan import values
-from benchplan._plan.diagnostics import Diagnostics, quoted
-from benchplan._plan.document import Node
-from benchplan._plan.kinds import Block, Context, Key, ListOf, MappingOf, Named, Settings
 from benchplan._plan.options import ARGUMENTS, CONTROL, ENV, IGNORED, IGNORED_OPTIONS, OPTIONS
-from benchplan._plan.values import NAME, TEXT, WORD, KnownPlatform, choice, integer, number
+from benchplan._plan.values import NAME, WORD, KnownPlatform, choice, integer, number
 
 _BUILD_JOB_KEYS = ("env", "bazel_config", "experimental", "build_root", "build_type", "check")
 
@@ -72,7 +73,7 @@ PLATFORM = Block(
             "The devices that its tests lease. Makes it a GPU platform.",
         ),
         "device_variable": Key(
-            values.VARIABLE, "The variable that selects a device, if it cannot be worked out."
+            VARIABLE, "The variable that selects a device, if it cannot be worked out."
         ),
         "salt": Key(TEXT, "Change it to measure the platform's cached cases again."),
         "setup": Key(

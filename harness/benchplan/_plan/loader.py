@@ -7,17 +7,18 @@ import gc
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchplan._documents.diagnostics import Diagnostics
+from benchplan._documents.document import read_document
+from benchplan._documents.kinds import value_of
+from benchplan._documents.workspace import Workspace
+from benchplan._environments.provider import PROVIDERS
+from benchplan._model.case import Case
 from benchplan._plan.clashes import report_clashes
-from benchplan._plan.conda import check_conda_file
-from benchplan._plan.diagnostics import Diagnostics
-from benchplan._plan.document import read_document
 from benchplan._plan.grammar import read_sections
-from benchplan._plan.kinds import value_of
 from benchplan._plan.matrix import Cell, expand
 from benchplan._plan.plan import Plan
 from benchplan._plan.platforms import read_platforms
 from benchplan._plan.resolver import missing, resolve
-from benchplan._plan.workspace import Workspace
 
 
 @contextlib.contextmanager
@@ -53,7 +54,7 @@ def load_plan(path: Path, root: Path, watched: set[Path] | None = None) -> Plan:
         (case, cell) for cell in cells for case in resolve(cell, const, workspace, diagnostics)
     ]
     report_clashes(cases, diagnostics)
-    _check_conda_files(cells, workspace, diagnostics)
+    _check_environments(cases, workspace, diagnostics)
     if not cases and not diagnostics.failed:
         diagnostics.error(
             sections["SUITES"].line if "SUITES" in sections else 1,
@@ -69,12 +70,16 @@ def load_plan(path: Path, root: Path, watched: set[Path] | None = None) -> Plan:
     )
 
 
-def _check_conda_files(cells: list[Cell], workspace: Workspace, diagnostics: Diagnostics) -> None:
+def _check_environments(
+    cases: list[tuple[Case, Cell]], workspace: Workspace, diagnostics: Diagnostics
+) -> None:
     checked = set()
-    for cell in cells:
-        path = value_of(cell.options, "conda_env")
-        if path and not workspace.exists(path):
-            diagnostics.warning(cell.options["conda_env"].line, missing("conda_env", path))
-        elif path and path not in checked:
-            checked.add(path)
-            check_conda_file(workspace.root / path, diagnostics, workspace.watched)
+    for case, cell in cases:
+        if case.environment is None:
+            continue
+        option, path = case.environment.provider, case.environment.file
+        if not workspace.exists(path):
+            diagnostics.warning(cell.options[option].line, missing(option, path))
+        elif (option, path) not in checked:
+            checked.add((option, path))
+            PROVIDERS.get(option).check(workspace.root / path, diagnostics, workspace.watched)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from benchplan._documents.diagnostics import Diagnostics, quoted
+from benchplan._documents.document import Node
+from benchplan._documents.kinds import Context, Setting, Settings, value_of
+from benchplan._documents.workspace import Workspace
+from benchplan._model.case_id import CaseId
 from benchplan._plan import limits
-from benchplan._plan.diagnostics import Diagnostics, quoted
-from benchplan._plan.document import Node
-from benchplan._plan.kinds import Context, Setting, Settings, value_of
 from benchplan._plan.options import OPTIONS
 from benchplan._plan.platforms import DeclaredPlatform
 from benchplan._plan.values import NAME
-from benchplan._plan.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Cell:
         line: Where the workload is named.
         script: The workspace path of a workload that comes from `scripts`; else empty.
         options: Each option that is set, from the layer that wins.
+        own: The names of those that the workload sets itself, rather than its suite.
     """
 
     suite: str
@@ -48,10 +50,20 @@ class Cell:
     line: int
     script: str
     options: Settings
+    own: Collection[str]
 
     @property
     def pythons(self) -> list[str]:
         return value_of(self.options, "python") or [""]
+
+    @property
+    def ids(self) -> list[CaseId]:
+        platform = self.membership.declared.platform.name
+        return [
+            CaseId(self.suite, self.workload, platform, size, python)
+            for size in self.membership.pipelines
+            for python in self.pythons
+        ]
 
 
 def expand(
@@ -113,12 +125,14 @@ def _cells(
             continue
         skipped = set(value_of(settings, "skip_platforms", ()))
         overrides = value_of(settings, "platform_overrides", {})
-        shared = suite_options | _options(settings)
+        own = _options(settings)
+        shared = suite_options | own
+        script = scripts.get(workload, "")
         for platform, membership in memberships.items():
             if platform not in skipped:
-                override = value_of(overrides, platform)
-                options = shared | _options(override) if override else shared
-                yield Cell(name, workload, membership, line, scripts.get(workload, ""), options)
+                override = _options(value_of(overrides, platform, {}))
+                options = shared | override if override else shared
+                yield Cell(name, workload, membership, line, script, options, {*own, *override})
 
 
 def _options(settings: Settings) -> Settings:

@@ -2,18 +2,36 @@
 
 from __future__ import annotations
 
-from benchplan._model.formats import FORMATS
-from benchplan._plan import limits, values
-from benchplan._plan.kinds import Block, Ignored, Key, ListOf, MappingOf, Scalar, Shorthand
-from benchplan._plan.placeholders import AT_LOAD, AT_RUN, IN_WHEELS
-from benchplan._plan.values import BOOLEAN, TEXT, Template, choice, integer, number
+from typing import Any
 
+from benchplan._documents.document import Node
+from benchplan._documents.kinds import (
+    USER_PREFIX,
+    Block,
+    Context,
+    Ignored,
+    Key,
+    ListOf,
+    MappingOf,
+    Scalar,
+    Setting,
+    Shorthand,
+)
+from benchplan._documents.text import TEXT, VARIABLE
+from benchplan._environments.provider import PROVIDERS
+from benchplan._formats.format import plan_formats
+from benchplan._plan import limits, values
+from benchplan._plan.placeholders import AT_LOAD, AT_RUN, IN_WHEELS
+from benchplan._plan.plaidml import DEFAULT_FORMAT
+from benchplan._plan.values import BOOLEAN, Template, choice, integer, number
+
+UNKNOWN_KEYS = "unknown keys"
 _MAX_LAUNCHES = 1_000_000
 _WEEK_MINUTES = 7 * 24 * 60
 
 _ARGUMENT = Template(AT_LOAD + AT_RUN)
 ARGUMENTS = ListOf(_ARGUMENT, "a list of text")
-ENV = MappingOf(values.VARIABLE, _ARGUMENT, "a mapping of variables")
+ENV = MappingOf(VARIABLE, _ARGUMENT, "a mapping of variables")
 _WHEELS = ListOf(Template(IN_WHEELS, values.WORD), "a list of file names")
 _LIBRARIES = ListOf(values.PATH_OR_LABEL, "a list of paths or labels", unique=True)
 _BETTER = choice(("higher", "lower"))
@@ -23,7 +41,19 @@ _DIRECTION = Shorthand(
     "higher, lower, or a mapping of patterns to those",
 )
 
-CONTROL = Block(
+
+class _Control(Block):
+    """Also gives, as UNKNOWN_KEYS, the keys that it ignored."""
+
+    def read(self, node: Node, key: str, context: Context) -> Any:
+        settings = super().read(node, key, context)
+        names = node.value if isinstance(node.value, dict) else ()
+        if unknown := [n for n in names if n not in self.keys and not n.startswith(USER_PREFIX)]:
+            settings[UNKNOWN_KEYS] = Setting(unknown, node.line)
+        return settings
+
+
+CONTROL = _Control(
     "a control",
     {
         "package": Key(values.PACKAGE, "The archive or wheel that holds the control's wheels."),
@@ -49,7 +79,7 @@ COMMAND = {
     "cwd": Key(values.PATH, "The working folder.", "."),
     "env": Key(ENV, "Variables to set, over the platform's."),
     "pass_env": Key(
-        ListOf(values.VARIABLE, "a list of variable names", unique=True),
+        ListOf(VARIABLE, "a list of variable names", unique=True),
         "Host variables that reach the workload. Their values are redacted in what is written.",
         target="pass_env",
     ),
@@ -57,7 +87,7 @@ COMMAND = {
         ListOf(Template(AT_LOAD, values.PATH_OR_LABEL), "a list of paths, globs or labels"),
         "Files and folders that the workload reads.",
     ),
-    "conda_env": Key(values.PATH, "A conda environment file. `''` switches an inherited one off."),
+    **{name: Key(values.PATH, provider.summary) for name, provider in PROVIDERS.all().items()},
     "python": Key(
         ListOf(values.PYTHON, "a list of versions", unique=True),
         "One case for each, with that Python in `conda_env`, which is then required.",
@@ -78,7 +108,7 @@ COMMAND = {
 }
 
 READING = {
-    "format": Key(choice(FORMATS), "How results are read.", "plaidml", "reading.format"),
+    "format": Key(choice(plan_formats()), "How results are read.", DEFAULT_FORMAT),
     "result_files": Key(
         ListOf(Template(AT_LOAD + AT_RUN, values.WORD), "a list of globs"),
         "Files to read, from `cwd`. By default the output or, for file formats, `{results}`.",
@@ -105,8 +135,8 @@ READING = {
     ),
     "metrics": Key(
         ListOf(values.WORD, "a list of patterns"),
-        "The names of the series to judge, with `*` and `?`. By default, all.",
-        target="reading.metrics",
+        "The names of the series to judge, with `*` and `?`. By default all; for the format "
+        "`plaidml`, `execution_duration`.",
     ),
     "direction": Key(
         _DIRECTION, "Which way is better, by series name.", target="reading.direction"
@@ -155,20 +185,17 @@ VERDICT = {
         choice(("high", "low", "untested")),
         "How near the outputs must be to the golden. By default `high` for the format `plaidml`, "
         "and `untested` for others.",
-        target="criteria.precision",
     ),
     "perf_threshold": Key(
-        number(100, zero=True, percent=True),
+        values.Threshold(),
         "The lowest passing ratio of stored to current duration, for the format `plaidml` "
         "without `tolerance`.",
         "0.8",
-        "criteria.perf_threshold",
     ),
     "tolerance": Key(
         values.Tolerance(),
         "Fail when slower than the reference by more than this. By default 5%, except where "
         "`perf_threshold` judges.",
-        target="criteria.tolerance",
     ),
     "false_alarm_rate": Key(
         number(0.5, zero=False, percent=True),
@@ -197,14 +224,9 @@ VERDICT = {
     "accuracy_device": Key(
         TEXT,
         "The `dev` of those rows. Needed when the table has several.",
-        target="accuracy.device",
     ),
-    "expected_status": Key(
-        values.PATH, "A file of known accuracy failures.", target="accuracy.expected_status"
-    ),
-    "expected_column": Key(
-        TEXT, "Its column to use, if it has one for each dtype.", target="accuracy.column"
-    ),
+    "expected_status": Key(values.PATH, "A file of known accuracy failures."),
+    "expected_column": Key(TEXT, "Its column to use, if it has one for each dtype."),
 }
 
 OPTIONS = {**COMMAND, **READING, **SAMPLING, **VERDICT}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from benchplan._plan.diagnostics import nearest, quoted
+from benchplan._documents.diagnostics import nearest, quoted
 
 AT_LOAD = ("batch_size", "workload", "suite", "platform", "python", "script")
 AT_RUN = ("results", "device")

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._model.case import Case, is_label
-from benchplan._plan import names
-from benchplan._plan.diagnostics import nearest, quoted
+from benchplan._documents.diagnostics import nearest, quoted
+from benchplan._model.case import Case
+from benchplan._model.case_id import flag_for
+from benchplan._model.labels import is_label, slug
 from benchplan._plan.matrix import Cell
 
 
@@ -28,40 +29,29 @@ class Plan:
     golden: Path
     origins: dict[str, Cell] = field(default_factory=dict, repr=False, compare=False)
 
-    def group_label(self, case: Case) -> str:
-        """Returns the case's label without `/bsN` and `/pyX`."""
-        return names.group_label(case.suite, case.workload, case.platform.name)
-
-    def select(self, name: str, batch_size: int | None = None, python: str | None = None) -> Case:
-        """Returns the one case that `SUITE/WORKLOAD/PLATFORM`, or a label, stands for."""
-        named = self._named(name)
-        found = [
-            case
-            for case in named
-            if batch_size in (None, case.batch_size) and python in (None, case.python)
-        ]
+    def select(self, name: str, params: dict[str, str] | None = None) -> Case:
+        """Returns the one case that `SUITE/WORKLOAD/PLATFORM` or a label, and `params`, mean."""
+        named, params = self._named(name), params or {}
+        found = [case for case in named if case.id.has(params)]
         if len(found) == 1:
             return found[0]
-        sizes = list(dict.fromkeys(str(case.batch_size) for case in found or named))
-        pythons = list(dict.fromkeys(case.python or "none" for case in found or named))
         choices = []
-        if len(sizes) > 1 or (batch_size is not None and str(batch_size) not in sizes):
-            choices.append(f"--batch-size {' or '.join(sizes)}")
-        if pythons == ["none"] and python:
-            choices.append("no --python")
-        elif len(pythons) > 1 or (python is not None and python not in pythons):
-            choices.append(f"--python {' or '.join(pythons)}")
+        for param in named[0].id.params:
+            values = list(dict.fromkeys(case.id.params[param] for case in found or named))
+            if len(values) > 1 or params.get(param, values[0]) not in values:
+                flag = flag_for(param)
+                choices.append(f"{flag} {' or '.join(values)}" if any(values) else f"no {flag}")
         problem = f"is {len(found)} cases" if found else "has no such batch size or Python"
         raise InputError.at(
             self.path, None, f"{quoted(name)} {problem}; give {', and '.join(choices)}"
         )
 
     def _named(self, name: str) -> list[Case]:
-        if found := [case for case in self.cases if case.name == name]:
+        if found := [case for case in self.cases if case.id.name == name]:
             return found
-        label = names.slug(name.partition(":")[2] if is_label(name) and ":" in name else name)
-        if found := [case for case in self.cases if label in (case.label, self.group_label(case))]:
+        label = slug(name.partition(":")[2] if is_label(name) and ":" in name else name)
+        if found := [case for case in self.cases if label in (case.label, case.id.label())]:
             return found
-        near = " or ".join(map(quoted, nearest(name, {case.name for case in self.cases}, 3)))
+        near = " or ".join(map(quoted, nearest(name, {case.id.name for case in self.cases}, 3)))
         advice = f"did you mean {near}?" if near else "`benchplan list` shows them all"
         raise InputError.at(self.path, None, f"no case is named {quoted(name)}; {advice}")

@@ -5,10 +5,11 @@ from __future__ import annotations
 import posixpath
 from dataclasses import dataclass
 
+from benchplan._documents.diagnostics import Diagnostics, quoted
+from benchplan._documents.kinds import Settings, value_of
+from benchplan._documents.workspace import inside_root
 from benchplan._model.case import Platform
-from benchplan._plan.diagnostics import Diagnostics, quoted
-from benchplan._plan.kinds import Settings, value_of
-from benchplan._plan.workspace import inside_root
+from benchplan._plan.plaidml import translate_platform
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,6 @@ class DeclaredPlatform:
     arch: str | None
     settings: Settings
     size: int
-
-
-def flops_of(name: str, const: Settings) -> float | None:
-    """The device is the fourth part of `framework-engine-api-device`, or the last of any other."""
-    table: dict[str, float] = value_of(const, "gpu_flops", {})
-    parts = name.split("-")
-    return next((table[part] for part in (*parts[3:4], parts[-1]) if part in table), None)
 
 
 def read_platforms(sections: Settings, diagnostics: Diagnostics) -> dict[str, DeclaredPlatform]:
@@ -50,21 +44,20 @@ def read_platforms(sections: Settings, diagnostics: Diagnostics) -> dict[str, De
             report = diagnostics.error if name in used else diagnostics.warning
             advice = diagnostics.hint(variant, variants, "add it to VARIANTS")
             report(settings["variant"].line, f"undeclared variant {quoted(variant)}; {advice}")
-        flops = flops_of(name, value_of(sections, "CONST", {}))
         devices = _devices(value_of(settings, "devices", []))
         platform = Platform(
             name=name,
             variant=variant,
             system=value_of(build, "system", "Linux"),
-            gpu=bool(devices) or "cuda" in name or flops is not None,
+            gpu=bool(devices),
             devices=devices,
             device_variable=value_of(settings, "device_variable", ""),
             pool=value_of(settings, "pool", name),
             exec_properties=value_of(settings, "exec_properties", {}),
             salt=value_of(settings, "salt", ""),
             setup=_setup(settings, diagnostics),
-            flops=flops,
         )
+        platform = translate_platform(platform, value_of(sections, "CONST", {}))
         platforms[name] = DeclaredPlatform(platform, arch, settings, entry.size)
     return platforms
 

@@ -2,60 +2,52 @@
 
 from __future__ import annotations
 
-import math
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from benchplan._model.case import (
-    DEFAULT_FALSE_ALARM_RATE,
-    Accuracy,
-    Build,
-    Case,
-    Criteria,
-    Reading,
-    Sampling,
-    is_label,
-)
-from benchplan._plan import placeholders
-from benchplan._plan.diagnostics import Diagnostics, quoted
-from benchplan._plan.document import Node
-from benchplan._plan.kinds import Context, Setting, Settings, value_of
-from benchplan._plan.matrix import Cell
-from benchplan._plan.names import group_label
-from benchplan._plan.options import OPTIONS
-from benchplan._plan.platforms import flops_of
-from benchplan._plan.values import PACKAGE
-from benchplan._plan.workspace import Workspace, inside_root
+from msgspec.structs import replace
 
+from benchplan._documents.diagnostics import Diagnostics, quoted
+from benchplan._documents.document import Node
+from benchplan._documents.kinds import Context, Setting, Settings, value_of
+from benchplan._documents.workspace import Workspace, inside_root
+from benchplan._environments.provider import PROVIDERS
+from benchplan._formats.format import FORMATS
+from benchplan._model.case import Accuracy, Build, Case, Environment, Reading, Sampling
+from benchplan._model.case_id import CaseId, varying_params
+from benchplan._model.labels import is_label
+from benchplan._plan import criteria, placeholders, plaidml
+from benchplan._plan.matrix import Cell
+from benchplan._plan.options import OPTIONS
+from benchplan._plan.values import PACKAGE
+
+_PROVIDER_OPTIONS = PROVIDERS.names()
+_FORMATS = FORMATS.all()
 _TARGETS = {name: key.target.rpartition(".") for name, key in OPTIONS.items() if key.target}
 _SOURCES = {
     "python": "set the option python",
     "script": "only a workload from the suite's scripts has one",
     "arch": "give the platform a variant that has an arch",
 }
-# PlaidML's Stripe back end needs kernel timing.
-_NOT_ON_STRIPE = "--no-kernel-timing"
 
 
 def resolve(
     cell: Cell, const: Settings, workspace: Workspace, diagnostics: Diagnostics
 ) -> Iterator[Case]:
-    sizes, pythons = cell.membership.pipelines, cell.pythons
-    group = group_label(cell.suite, cell.workload, cell.membership.declared.platform.name)
-    for size in sizes:
-        for python in pythons:
-            label = group + f"/bs{size}" * (len(sizes) > 1) + f"/py{python}" * (len(pythons) > 1)
-            yield _Resolver(cell, size, python, workspace, diagnostics).case(label, const)
+    ids = cell.ids
+    varying = varying_params(ids)
+    for case_id in ids:
+        yield _Resolver(cell, case_id, workspace, diagnostics).case(case_id.label(varying), const)
 
 
 class _Resolver:
     def __init__(
-        self, cell: Cell, size: int, python: str, workspace: Workspace, diagnostics: Diagnostics
+        self, cell: Cell, case_id: CaseId, workspace: Workspace, diagnostics: Diagnostics
     ) -> None:
         self._cell = cell
-        self._size = size
+        self._id = case_id
         self._options = cell.options
         self._declared = cell.membership.declared
         self._platform = self._declared.platform
@@ -64,11 +56,10 @@ class _Resolver:
         self._cwd = value_of(cell.options, "cwd") or "."
         self._data: dict[str, None] = {}
         self._values = {
-            "batch_size": str(size),
+            **case_id.params,
             "workload": cell.workload,
             "suite": cell.suite,
             "platform": self._platform.name,
-            "python": python,
             "script": cell.script and posixpath.relpath(f"/{cell.script}", f"/{self._cwd}"),
         }
 
@@ -87,74 +78,69 @@ class _Resolver:
         row = value_of(options, "profiler_row", "")
         if self._platform.gpu:  # A fallback to the CPU must not pass for a measurement.
             fields["reading"].setdefault("profiler_time", "device")
-        return Case(
-            suite=cell.suite,
-            workload=cell.workload,
+        format_name = value_of(options, "format", plaidml.DEFAULT_FORMAT)
+        format = _FORMATS[format_name]
+        case = Case(
+            id=self._id,
             platform=self._platform,
             label=label,
             treatment=treatment,
             control=control_build,
-            batch_size=self._size,
-            python=self._values["python"],
-            pipelines=cell.membership.pipelines[self._size],
+            pipelines=cell.membership.pipelines[self._id.batch_size],
             cwd=self._cwd,
             data=list(self._data),
-            conda_env=value_of(options, "conda_env", ""),
+            environment=self._environment(),
             reading=Reading(
+                format=format_name,
                 files=self._filled(options, "result_files"),
                 profiler_row=self._fill(options, "profiler_row", row, final=True),
+                metrics=criteria.judged_metrics(options, format),
                 **fields["reading"],
             ),
             sampling=Sampling(**fields["sampling"]),
-            accuracy=Accuracy(self._filled(options, "models", final=True), **fields["accuracy"]),
-            criteria=self._criteria(fields["criteria"], control, const),
+            accuracy=self._accuracy() if format.has_models else None,
+            criteria=criteria.resolve_criteria(cell, format, control, const, fields["criteria"]),
             **fields[""],
         )
+        criteria.warn_of_idle_options(case, cell, format, self._diagnostics)
+        if not control:
+            return case
+        mistakes = criteria.control_mistakes(case, cell, control, self._diagnostics)
+        return replace(case, mistakes=mistakes)
 
     def _check_requirements(self) -> None:
         options, error = self._options, self._diagnostics.error
         if "runner" not in options:
             workload = quoted(self._cell.workload)
             error(self._cell.line, f"{workload} has no runner; give one to it or to its suite")
-        if self._values["python"] and options.get("conda_env", Setting("", 0)).value == "":
-            error(options["python"].line, "'python' needs a conda_env in which to install it")
         if 0 < len(self._platform.devices) < value_of(options, "device_count", 1):
             devices = f"the devices of {quoted(self._platform.name)}"
             error(options["device_count"].line, f"'device_count' exceeds {devices}; declare more")
 
-    def _criteria(
-        self, given: dict[str, Any], control: Settings | None, const: Settings
-    ) -> Criteria:
-        compare = value_of(self._options, "compare", "yes")
-        timing = compare in ("yes", "timing")
-        control_outputs = value_of(control or {}, "compare_outputs", False)
-        if control is not None and not timing and not control_outputs:
-            self._diagnostics.warning(
-                self._options["control"].line,
-                f"a control times nothing under 'compare: {compare}' (line "
-                f"{self._options['compare'].line}); judge timing, or add 'control: no' there",
-            )
-        if control is not None and timing and value_of(self._options, "max_pairs"):
-            self._check_pairs(given.get("false_alarm_rate", DEFAULT_FALSE_ALARM_RATE))
-        if value_of(self._options, "format", "plaidml") != "plaidml":
-            given.setdefault("precision", "untested")
-        baseline = value_of(const, "efficiency_baseline", "")
-        return Criteria(
-            timing=timing,
-            outputs=compare in ("yes", "outputs"),
-            control_outputs=control_outputs,
-            baseline_platform=baseline,
-            baseline_flops=flops_of(baseline, const) if baseline else None,
-            **given,
-        )
+    def _environment(self) -> Environment | None:
+        options, error = self._options, self._diagnostics.error
+        # A value of None has been reported as wrong already.
+        given = [
+            name for name in _PROVIDER_OPTIONS if name in options and options[name].value != ""
+        ]
+        if len(given) > 1:
+            message = f"{' and '.join(given)} both give the environment; set one of them to ''"
+            error(options[given[-1]].line, message)
+        if self._id.python and not given:
+            wanted = " or ".join(_PROVIDER_OPTIONS)
+            error(options["python"].line, f"'python' needs a {wanted} in which to install it")
+        if not given or options[given[0]].value is None:
+            return None
+        return Environment(given[0], options[given[0]].value, self._id.python)
 
-    def _check_pairs(self, false_alarm_rate: float) -> None:
-        setting = self._options["max_pairs"]
-        # Each pair at most doubles the evidence, and the gate never stakes all of it.
-        needed = math.ceil(-math.log2(false_alarm_rate)) + 2
-        if setting.value < needed:
-            message = f"so few pairs cannot prove a slowdown; make 'max_pairs' {needed} or more"
-            self._diagnostics.warning(setting.line, message)
+    def _accuracy(self) -> Accuracy:
+        options = self._options
+        return Accuracy(
+            models=self._filled(options, "models", final=True) or [self._id.workload],
+            device=value_of(options, "accuracy_device", ""),
+            expected_status=value_of(options, "expected_status", ""),
+            column=value_of(options, "expected_column", ""),
+        )
 
     def _control_settings(self, treatment: Build) -> Settings | None:
         control = value_of(self._options, "control", False)
@@ -213,9 +199,7 @@ class _Resolver:
             for layer in (self._cell.membership.settings, options):
                 if key in layer:
                     words += self._filled(layer, key)
-        if "stripe" in self._platform.name and _NOT_ON_STRIPE in words:
-            words.remove(_NOT_ON_STRIPE)
-        return words
+        return plaidml.translate_arguments(self._platform, words)
 
     def _gather_data(self) -> None:
         options = self._options

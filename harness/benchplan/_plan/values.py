@@ -8,22 +8,22 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from benchplan._model.case import is_label
+from benchplan._documents.diagnostics import quoted
+from benchplan._documents.document import Node
+from benchplan._documents.kinds import Context, Scalar, Schema
+from benchplan._documents.text import ANY_SCALAR, STRING, TEXT, matching
+from benchplan._documents.workspace import inside_root
+from benchplan._model.labels import is_label, slug
 from benchplan._plan import limits, placeholders
-from benchplan._plan.diagnostics import quoted
-from benchplan._plan.document import Node
-from benchplan._plan.kinds import Context, Scalar, Schema
-from benchplan._plan.names import slug
-from benchplan._plan.workspace import inside_root
 
 _YES_NO = {
     **dict.fromkeys(("yes", "true", "on", "y"), True),
     **dict.fromkeys(("no", "false", "off", "n"), False),
 }
 _NUMBER = r"[+-]?(?:[0-9][0-9_]{0,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][+-]?[0-9]{1,2})?"
+# Below this, a build that takes more than twice as long passes.
+_LAX_THRESHOLD = 0.5
 _NUMBER_PATTERN = re.compile(_NUMBER)
-_TEXT: Schema = {"type": ["string", "number", "boolean"]}
-_STRING: Schema = {"type": "string"}
 
 
 def _words(words: Mapping[str, Any], description: str, schema: Schema) -> Scalar:
@@ -73,18 +73,9 @@ def number(high: float, *, zero: bool, percent: bool = False) -> Scalar:
 
     noun = "a fraction or percentage" if percent else "a number"
     description = f"{noun} {'from 0' if zero else 'above 0, up'} to {high:,}"
-    return Scalar(description, parse, _numeric("number", 0, high, not zero, " ?%?" * percent))
-
-
-def matching(pattern: str, description: str, schema: Schema | None = None) -> Scalar:
-    compiled = re.compile(pattern)
-
-    def parse(text: str) -> str:
-        if not compiled.fullmatch(text):
-            raise ValueError
-        return text
-
-    return Scalar(description, parse, schema or _TEXT)
+    return Scalar(
+        description, parse, _numeric("number", 0, high, not zero, " ?%?" if percent else "")
+    )
 
 
 def workspace_path(text: str) -> str:
@@ -172,11 +163,27 @@ class Tolerance(Scalar):
         return value
 
 
+class Threshold(Scalar):
+    """Warns of `5%` meant as a tolerance, which would let nearly every slowdown pass."""
+
+    def __init__(self) -> None:
+        plain = number(100, zero=True, percent=True)
+        super().__init__(plain.description, plain.parse, plain.schema())
+
+    def read(self, node: Node, key: str, context: Context) -> Any:
+        value = super().read(node, key, context)
+        if value is not None and value < _LAX_THRESHOLD:
+            allowed = f"a build {1 / value:.3g}x slower" if value else "any slowdown"
+            meaning = f"{key} {node.value} lets {allowed} pass, as it is the lowest passing ratio"
+            context.diagnostics.warning(node.line, f"{meaning}; to allow 5%, write 'tolerance: 5%'")
+        return value
+
+
 class KnownPlatform(Scalar):
     """A reference to a platform. One that names none is warned of."""
 
     def __init__(self) -> None:
-        super().__init__("a platform's name", str, _TEXT)
+        super().__init__("a platform's name", str, ANY_SCALAR)
 
     def read(self, node: Node, key: str, context: Context) -> Any:
         name = super().read(node, key, context)
@@ -191,17 +198,15 @@ class KnownPlatform(Scalar):
 
 
 _SWITCH = [True, False, "yes", "no", "true", "false", "on", "off"]
-TEXT = Scalar("text", str, _TEXT)
 WORD = matching(r"(?s).*\S.*", "text that is not blank")
-NAME = Scalar("a name", _name, _TEXT)
+NAME = Scalar("a name", _name, ANY_SCALAR)
 BOOLEAN = _words({**_YES_NO, "1": True, "0": False}, "yes or no", {"enum": [*_SWITCH, 0, 1]})
 COMPARE = Scalar("yes, no, outputs or timing", _compare, {"enum": [*_SWITCH, "outputs", "timing"]})
-PATH = Scalar("a path", lambda text: text and workspace_path(text), _TEXT)
-PATH_OR_LABEL = Scalar("a path or label", _path_or_label, _TEXT)
-PACKAGE = Scalar("a path or label", _package, _STRING)
-VARIABLE = matching(r"[^=\s]+", "a variable's name", _STRING)
+PATH = Scalar("a path", lambda text: text and workspace_path(text), ANY_SCALAR)
+PATH_OR_LABEL = Scalar("a path or label", _path_or_label, ANY_SCALAR)
+PACKAGE = Scalar("a path or label", _package, STRING)
 PYTHON = matching(r"[0-9]{1,3}(\.[0-9]{1,3}){0,2}", "a version such as 3.12")
-STATISTIC = Scalar("mean, stdev, MAD, cv, or p0 to p100", _statistic, _STRING)
+STATISTIC = Scalar("mean, stdev, MAD, cv, or p0 to p100", _statistic, STRING)
 CPU = Scalar(
     "a CPU's number",
     lambda text: str(integer(0, 65535).parse(text)),

@@ -54,6 +54,7 @@ def _heading(run: Run) -> str:
         facts.append(f"[Build]({quote(url, safe=':/?=&%', errors='replace')}).")
     mark = "\N{CROSS MARK}" if run.red else "\N{WHITE HEAVY CHECK MARK}"
     paragraphs = [f"### {mark} Benchmarks: {run.headline}", " ".join(facts), run.false_alarms]
+    paragraphs += map(_text, run.idle_patterns[:_DETAILED_FAILURES])
     return "".join(f"{paragraph}\n\n" for paragraph in paragraphs if paragraph)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchplan._base.atomic import write_text
@@ -15,15 +15,25 @@ from benchplan._report.tables import csv_table, results_json
 
 PAGE = "report.html"
 ANNOTATION = "annotation.md"
+_STATUS = "status.txt"
+_RENDERERS: dict[str, Callable[[Run], str]] = {
+    "junit.xml": lambda run: junit_xml(row.report for row in run.rows),
+    "report.csv": csv_table,
+    "results.json": results_json,
+    "summary.md": lambda run: markdown(run, passes=True),
+    ANNOTATION: lambda run: markdown(run, passes=False),
+    # Last, so that it is there only if all the others are.
+    _STATUS: lambda run: f"{run.status}\n",
+}
+
+
+def discard_outputs(folder: Path) -> None:
+    """Call it before anything can fail, so that no earlier verdict is taken for this run's."""
+    for name in (*reversed(_RENDERERS), PAGE):
+        (folder / name).unlink(missing_ok=True)
 
 
 def write_outputs(run: Run, trends: Sequence[Trend], folder: Path) -> None:
-    # Gone first and written last, so that an earlier run's verdict never outlives a failure here.
-    (folder / "status.txt").unlink(missing_ok=True)
     write_text(folder / PAGE, render_page(run, trends))
-    write_text(folder / "junit.xml", junit_xml(row.report for row in run.rows))
-    write_text(folder / "report.csv", csv_table(run))
-    write_text(folder / "results.json", results_json(run))
-    write_text(folder / "summary.md", markdown(run, passes=True))
-    write_text(folder / ANNOTATION, markdown(run, passes=False))
-    write_text(folder / "status.txt", f"{run.status}\n")
+    for name, render in _RENDERERS.items():
+        write_text(folder / name, render(run))

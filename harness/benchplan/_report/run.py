@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from benchplan._model.junit import title
 from benchplan._model.report import Report
 from benchplan._report.wording import counted
 from benchplan._results.result import Result
@@ -55,8 +54,15 @@ class Row:
 
     @property
     def reason(self) -> str:
-        flaky = f"Passed on attempt {self.report.attempts}" if self.report.flaky else ""
-        return self.report.reason or flaky
+        report = self.report
+        if report.reason:
+            return report.reason
+        if report.flaky and report.attempts > 1:
+            return f"Passed on attempt {report.attempts}"
+        # A pattern that matched nothing here is news only if it matched nowhere.
+        telling = [f for f in report.findings if f.is_warning and f.kind != "pattern"]
+        telling += [f for f in report.findings if f.kind == "flaky"]
+        return "; ".join(finding.message for finding in telling)
 
 
 class Run:
@@ -67,11 +73,12 @@ class Run:
         counts: For each outcome that occurs, worst first.
         false_alarm_bound: Upper bound on the chance that an unchanged build fails any case that
             has a control. The sum of the cases' bounds holds however they depend on each other.
+        idle_patterns: A sentence for each pattern of the plan that matched in no case.
         stamp: Each key's value, where the results agree on it.
     """
 
     def __init__(self, results: list[Result]) -> None:
-        rows = [Row(result, OUTCOMES[_outcome(result)], title(result.report)) for result in results]
+        rows = [Row(result, OUTCOMES[_outcome(result)], result.report.title) for result in results]
         self.rows = sorted(rows, key=_severity)
         for index, row in enumerate(self.rows):
             row.index = index
@@ -85,6 +92,8 @@ class Run:
         self.gated = len(rates)
         self.ungated = sum(r.ratio is not None and r.false_alarm_rate is None for r in reports)
         self.false_alarm_bound = min(1.0, max(0.0, sum(rates))) if rates else None
+        self.measured = sum(map(_has_measurements, reports))
+        self.idle_patterns = _idle_patterns(reports)
         self.stamp = _common_stamp(reports)
 
     @property
@@ -97,6 +106,8 @@ class Run:
             return "Nothing was measured"
         if self.failures:
             return f"{len(self.failures):,} of {counted(self.ran, 'case')} failed"
+        if not self.measured:
+            return f"Nothing was measured, and no failure counts in {counted(self.ran, 'case')}"
         if self.counts[OUTCOMES["pass"]] < self.ran:
             return f"No failures in {counted(self.ran, 'case')}"
         subject = f"All {self.ran:,} cases" if self.ran > 1 else "The one case"
@@ -134,6 +145,26 @@ def _outcome(result: Result) -> str:
     if report.status == "SKIP":
         return "inconclusive" if kinds == {"inconclusive"} else "excused"
     return "flaky" if report.flaky else "pass"
+
+
+def _has_measurements(report: Report) -> bool:
+    """Whether anything was measured, though it may then have been excused."""
+    compared_outputs = any(finding.kind == "correctness" for finding in report.findings)
+    figures = report.series or report.checks or report.execution_duration
+    return report.status == "PASS" or compared_outputs or bool(figures)
+
+
+def _idle_patterns(reports: list[Report]) -> list[str]:
+    matched: dict[tuple[str, str], bool] = {}
+    for report in reports:
+        for option, patterns in report.patterns.items():
+            for pattern, found in patterns.items():
+                matched[option, pattern] = found or matched.get((option, pattern), False)
+    return [
+        f"Warning: the pattern {pattern!r} in `{option}` matched no series in any case."
+        for (option, pattern), found in matched.items()
+        if not found
+    ]
 
 
 def _severity(row: Row) -> tuple[int, bool, float]:

@@ -29,7 +29,7 @@ def terminal_table(run: Run) -> str:
         if len(shown) < len(ran):
             lines.append(f"... and {len(ran) - len(shown):,} more in report.html")
         lines.append("")
-    return "\n".join([*lines, f"{run.tally}.", f"{run.headline}."])
+    return "\n".join([*lines, *run.idle_patterns, f"{run.tally}.", f"{run.headline}."])
 
 
 def _terminal_cells(row: Row) -> list[str]:
@@ -50,11 +50,11 @@ def csv_table(run: Run) -> str:
     writer.writerow(_CSV_COLUMNS.split(","))
     for row in run.rows:
         report = row.report
-        engine, device = wording.split_platform(report.platform)
+        engine, device = wording.split_platform(report.case.platform)
         soft = "Soft failure: " if row.outcome.key == "soft_fail" else ""
-        names = [row.title, report.status, device, engine, report.workload]
+        names = [row.title, report.status, device, engine, report.case.workload]
         times = [report.compile_duration, report.execution_duration, report.reference_duration]
-        numbers = [report.batch_size, *times, report.ratio]
+        numbers = [report.case.batch_size, *times, report.ratio]
         writer.writerow([*map(_csv_text, names), *numbers, _csv_text(soft + row.reason)])
     return stream.getvalue()
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_json
 from benchplan._model.case import Case
+from benchplan._model.codec import decode
 
 
 @dataclass(frozen=True)
@@ -36,16 +37,8 @@ def read_expected(path: Path) -> list[Expected]:
     """Reads the file that `bazel run //ci:report` passes."""
     data = read_json(path)
     try:
-        return [
-            Expected(
-                Case.from_json(item["case"]),
-                str(item["label"]),
-                bool(item["reachable"]),
-                str(item.get("inputs", "")),
-            )
-            for item in data["cases"]
-        ]
-    except (AttributeError, KeyError, TypeError) as error:
+        return decode(data, dict[str, list[Expected]])["cases"]
+    except (KeyError, ValueError) as error:
         message = f"not a list of expected cases ({error!r}); build it again with this release"
         raise InputError.at(path, None, message) from None
 

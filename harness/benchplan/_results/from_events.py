@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from msgspec.structs import replace
+
 from benchplan._base.digests import file_digest
+from benchplan._model.case_id import CaseId
 from benchplan._model.report import REPORT_FILE, Report
 from benchplan._model.verdict import Finding
 from benchplan._results.build_events import Attempt, Invocation, Target, plain_label
@@ -15,7 +19,14 @@ from benchplan._results.candidates import Candidate, expected_identity, read_can
 from benchplan._results.expected import Expected
 from benchplan._results.from_folders import missing
 from benchplan._results.locations import TEST_LOG, TEST_OUTPUTS, Location, guess_identity, locate
-from benchplan._results.result import ARCHIVE, Result, badness, error_result, mark_flaky
+from benchplan._results.result import (
+    ARCHIVE,
+    Result,
+    badness,
+    error_result,
+    mark_flaky,
+    mark_overruled,
+)
 
 _PASSED = ("PASSED", "FLAKY")
 _SHA256_BLOB = re.compile(r"/blobs/([0-9a-f]{64})/\d+$")
@@ -53,9 +64,13 @@ def from_events(
             if match and not match[2].skipped:
                 results += _of_target(match, expected_identity(item), index)
             elif match:
-                results += missing(replace(item, reachable=item.required), "Bazel skipped the test")
+                demanded = dataclasses.replace(item, reachable=item.required)
+                results += missing(demanded, "Bazel skipped the test")
             elif complete or item.required:
                 results += missing(item, "No result: the Bazel command did not ask for this test")
+    for result in results:
+        for invocation in _failed_earlier(result, requests, invocations):
+            mark_overruled(result.report, f"the command of {invocation.path}, which began earlier")
     if not any(result.report.red for result in results):
         results += filter(None, map(_broken_command, invocations))
     return results
@@ -71,12 +86,27 @@ def _requests(invocations: list[Invocation]) -> dict[str, _Request]:
     return requests
 
 
+def _failed_earlier(
+    result: Result, requests: dict[str, _Request], invocations: list[Invocation]
+) -> Iterator[Invocation]:
+    """Yields the commands, other than the one that counts, in which the result's shard failed."""
+    label = plain_label(result.report.label)
+    for invocation in invocations if label in requests else ():
+        target = invocation.targets.get(label)
+        if target and invocation is not requests[label][0]:
+            own = [
+                a for (shard, _), a in target.attempts.items() if shard == result.report.shard + 1
+            ]
+            if any(attempt and attempt.status not in _PASSED for attempt in own):
+                yield invocation
+
+
 def _broken_command(invocation: Invocation) -> Result | None:
     """A command that broke before it named any test must not leave the run green."""
     if invocation.exit_code in ("SUCCESS", "TESTS_FAILED"):
         return None
     ending = f"with {invocation.exit_code}" if invocation.exit_code else "before it was done"
-    identity = Report("bazel", "test", invocation.path.name, "ERROR")
+    identity = Report(CaseId("bazel", "test", invocation.path.name), status="ERROR")
     return error_result(identity, f"Bazel stopped {ending}", invocation.errors)
 
 

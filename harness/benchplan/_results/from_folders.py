@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from pathlib import Path
 
+from msgspec.structs import replace
+
+from benchplan._model.case_id import CaseId
+from benchplan._model.report import REPORT_FILE
 from benchplan._results.build_events import plain_label
 from benchplan._results.candidates import Candidate, expected_identity, read_candidate
 from benchplan._results.expected import Expected
-from benchplan._results.locations import Location, guess_identity
-from benchplan._results.result import Result, badness, error_result, mark_flaky, unreachable_result
+from benchplan._results.locations import Location, find_locations, guess_identity
+from benchplan._results.result import (
+    Result,
+    badness,
+    error_result,
+    mark_flaky,
+    mark_overruled,
+    unreachable_result,
+)
 
 NO_RESULT = "No result: the test did not run, or its outputs were not collected"
 STALE = "The only result is from an older build: run the test again"
@@ -16,26 +27,34 @@ STALE = "The only result is from an older build: run the test again"
 
 def from_folders(locations: list[Location], expected: list[Expected] | None) -> list[Result]:
     by_path = {
-        path: item for item in expected or [] for path in (item.case.folder(), item.case.label)
+        path: item for item in expected or [] for path in (item.case.id.folder, item.case.label)
     }
-    cases: dict[str, list[Candidate]] = {}
+    cases: dict[CaseId, list[Candidate]] = {}
     for location in locations:
         item = next(filter(None, map(by_path.get, location.suffixes())), None)
         identity = expected_identity(item) if item else guess_identity(location.target)
         candidate = read_candidate(location, identity)
         # Without a report or a plan, this may be any test. Only one that failed needs a row.
         if item or not candidate.absent or location.failed():
-            folder = replace(candidate.result.report, shards=1).folder
-            cases.setdefault(folder, []).append(candidate)
+            cases.setdefault(candidate.result.report.case, []).append(candidate)
     if expected is None:
         return [result for found in cases.values() for result in _of_each_package(found)]
-    return [r for item in expected for r in _of_case(item, cases.get(item.case.folder(), []))]
+    return [r for item in expected for r in _of_case(item, cases.get(item.case.id, []))]
 
 
 def missing(item: Expected, message: str) -> list[Result]:
     """Returns a row for each shard of a case that has no result."""
     shards = [replace(expected_identity(item), shard=shard) for shard in range(item.case.shards)]
     return [error_result(s, message) if item.reachable else unreachable_result(s) for s in shards]
+
+
+def discard_reports(root: Path, name: str, params: dict[str, str]) -> None:
+    """Removes the reports of the case that a name or a label stands for, without its plan."""
+    for location in find_locations([root]) if root.is_dir() else ():
+        report = read_candidate(location, guess_identity(location.target)).result.report
+        names = (report.case.name, report.label)
+        if (name in names or name.rpartition(":")[2] in names) and report.case.has(params):
+            (location.outputs.folder / REPORT_FILE).unlink(missing_ok=True)
 
 
 def _package(label: str) -> str:
@@ -91,4 +110,10 @@ def _worst_run(members: list[Candidate]) -> Result:
     ]
     for candidate in runs:
         mark_flaky(candidate.result.report, candidate.location.earlier_attempts())
-    return max(runs, key=lambda c: (badness(c.result), c.time)).result
+    result = max(runs, key=lambda c: (badness(c.result), c.time)).result
+    # Two agents' clocks need not agree, and one pass does not undo the other's failure.
+    for other in members:
+        if other.location.target != newest.location.target and other.result.report.red:
+            where, reason = other.location.outputs.folder, other.result.report.reason
+            mark_overruled(result.report, f"{where}, which is dated earlier: {reason}")
+    return result

@@ -40,9 +40,4 @@ def gather(
         results = from_folders(locations, expected)
     for result in results:
         result.report.log_tail = _TERMINAL_STYLE.sub("", result.report.log_tail)
-    return sorted(results, key=_position)
-
-
-def _position(result: Result) -> tuple[str, str, str, int, str, int]:
-    r = result.report
-    return r.suite, r.workload, r.platform, r.batch_size, r.python, r.shard
+    return sorted(results, key=lambda result: (result.report.case, result.report.shard))

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._model.report import REPORT_FILE, Report
-from benchplan._results.decode import MAX_SHARDS
+from benchplan._model.case_id import CaseId, continues_case_folder, shard_in
+from benchplan._model.report import LOG_FILE, MAX_SHARDS, REPORT_FILE, Report
 from benchplan._results.result import ARCHIVE, Outputs
 
 TEST_LOG = "test.log"
@@ -20,9 +20,6 @@ _EXCERPT_BYTES = 4000
 _FAILED = re.compile(r'<testsuite [^>]*(?:errors|failures)="[1-9]')
 _COUNT = r"([1-9]\d{0,5})"
 _BAZEL_PART = re.compile(rf"(?:shard_{_COUNT}_of_{_COUNT})?_?(?:run_{_COUNT}_of_{_COUNT})?")
-_OWN_SHARD = re.compile(r"shard_(\d{1,3})")
-_BATCH_SIZE = re.compile(r"(?:BATCH_SIZE=|bs)(\d{1,12})")
-_PYTHON = re.compile(r"py(\d[\d.]*)")
 
 
 @dataclass(frozen=True)
@@ -80,15 +77,22 @@ def find_locations(folders: list[Path]) -> list[Location]:
             message = "not a folder; give bazel-testlogs, or a folder of unpacked results"
             raise InputError.at(root, None, message)
         for folder, children, files in os.walk(root.resolve(), onerror=_refuse):
-            # What lies below test.outputs is the workload's, even a file called report.json.
-            inside = os.path.basename(folder) == TEST_OUTPUTS
-            children[:] = [] if inside else sorted(set(children) - {_ATTEMPTS})
+            children[:] = sorted(_worth_entering(folder, children, files))
             for name in sorted(files):
                 if name.endswith((REPORT_FILE, ARCHIVE, TEST_LOG)):
                     location = locate(Path(folder, name))
                     if location:
                         found[location.test_folder or location.outputs] = location
     return list(found.values())
+
+
+def _worth_entering(folder: str, children: list[str], files: list[str]) -> list[str]:
+    """What lies below a result is the workload's or the control's, even a report.json."""
+    if os.path.basename(folder) == TEST_OUTPUTS:
+        return []
+    if LOG_FILE in files:
+        return [name for name in children if continues_case_folder(name)]
+    return [name for name in children if name != _ATTEMPTS]
 
 
 def _refuse(error: OSError) -> None:
@@ -110,8 +114,8 @@ def locate(file: Path) -> Location | None:
         return _under_bazel(parts, beside)
     if name != REPORT_FILE:
         return None
-    if match := _OWN_SHARD.fullmatch(parts[-1]):
-        return Location(beside, tuple(parts[:-1]), shard=int(match[1]), shards=0)
+    if (shard := shard_in(parts[-1])) is not None:
+        return Location(beside, tuple(parts[:-1]), shard=shard, shards=0)
     return Location(beside, tuple(parts))
 
 
@@ -134,13 +138,4 @@ def _under_bazel(parts: list[str], test_folder: Outputs) -> Location:
 
 def guess_identity(parts: tuple[str, ...], label: str = "") -> Report:
     """Names a case from its folder or its target, where no report and no plan does."""
-    names = [part for part in parts if part]
-    python, batch_size = "", 0
-    if len(names) > 3 and (match := _PYTHON.fullmatch(names[-1])):
-        python = match[1]
-        names.pop()
-    if len(names) > 3 and (match := _BATCH_SIZE.fullmatch(names[-1])):
-        batch_size = int(match[1])
-        names.pop()
-    suite, workload, platform = ["-", "-", "-", *names][-3:]
-    return Report(suite, workload, platform, "ERROR", batch_size, python, label=label)
+    return Report(CaseId.guess(parts), label=label, status="ERROR")

@@ -5,9 +5,11 @@ from __future__ import annotations
 import errno
 import shlex
 import zipfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from msgspec.structs import replace
 
 from benchplan._model.report import Report
 from benchplan._model.verdict import Finding
@@ -61,6 +63,11 @@ class Result:
     cached: bool = False
     unreachable: bool = False
 
+    @property
+    def absent(self) -> bool:
+        """Whether the case should have left a report, and none can be read."""
+        return self.outputs is None and not self.unreachable
+
     def open(self, name: str) -> IO[bytes]:
         """Opens a file that lies beside the report, zipped or loose, or raises `OSError`."""
         if self.outputs is None:
@@ -70,17 +77,7 @@ class Result:
 
 def identity_of(report: Report) -> Report:
     """Returns a report that names the same case and shard, and says nothing else."""
-    return Report(
-        report.suite,
-        report.workload,
-        report.platform,
-        "ERROR",
-        batch_size=report.batch_size,
-        python=report.python,
-        shard=report.shard,
-        shards=report.shards,
-        label=report.label,
-    )
+    return Report(report.case, report.shard, report.shards, report.label, status="ERROR")
 
 
 def error_result(identity: Report, message: str, log_tail: str = "") -> Result:
@@ -93,7 +90,7 @@ def error_result(identity: Report, message: str, log_tail: str = "") -> Result:
 
 
 def unreachable_result(identity: Report) -> Result:
-    finding = Finding("excused", "unreachable", f"Not run: {identity.platform} is not enabled")
+    finding = Finding("excused", "unreachable", f"Not run: {identity.case.platform} is not enabled")
     report = replace(identity_of(identity), status="SKIP", findings=[finding])
     return Result(report, unreachable=True)
 
@@ -105,6 +102,13 @@ def mark_flaky(report: Report, earlier_attempts: int) -> None:
         report.flaky = True
         message = f"Bazel ran the test again after {earlier_attempts} failed attempt(s)"
         report.findings.append(Finding("note", "flaky", message))
+
+
+def mark_overruled(report: Report, other: str) -> None:
+    """Says that another agent or command, whose result does not count, saw the case fail."""
+    if not report.red:
+        report.flaky = True
+        report.findings.append(Finding("note", "flaky", f"It failed in {other}"))
 
 
 def badness(result: Result) -> tuple[bool, int, bool]:

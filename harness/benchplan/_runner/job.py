@@ -1,42 +1,61 @@
-"""A case with all its files located, whether by Bazel or by the command line."""
+"""Builds a job: a case with all its files located, whether by Bazel or by the command line."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+import math
+import os
 from pathlib import Path
+from typing import Protocol
 
+from msgspec import Struct
+
+from benchplan._base.errors import InputError
 from benchplan._environments.variables import SYSTEM_PATH
 from benchplan._model.case import Build, Case
-from benchplan._model.verdict import Finding
+from benchplan._model.labels import is_label
+from benchplan._model.observation import SideName
+
+# Equally long, since the length of a path in a variable shifts the stack, and with it the timing.
+SIDE_FOLDERS: dict[SideName, str] = {"treatment": "new", "control": "old"}
 
 
-@dataclass(frozen=True)
-class Side:
-    """The treatment or the control.
+class Target(Struct, frozen=True):
+    """What Bazel built for a label."""
+
+    executable: Path | None
+    files: list[Path]
+
+
+class SideFiles(Struct, frozen=True):
+    """Where one side's files are.
 
     Attributes:
         root: The workspace root, as this side sees it.
         wheels: The tree of installed wheels.
-        program: The built file, when the runner is a label.
-        libraries: Folders for LD_LIBRARY_PATH.
-        variables: What `program` needs to find its runfiles.
+        variables: What the `targets` need to find their runfiles.
     """
 
-    build: Build
     root: Path
     wheels: Path | None = None
-    program: Path | None = None
-    libraries: list[Path] = field(default_factory=list)
-    variables: dict[str, str] = field(default_factory=dict)
+    targets: dict[str, Target] = {}
+    variables: dict[str, str] = {}
 
 
-@dataclass(frozen=True)
-class Job:
-    """One run of a case.
+class Files(Protocol):
+    """Finds, or makes, a case's files. Each method may use the empty `folder` that it is given."""
+
+    def environment(self, folder: Path) -> Path | None:
+        """Returns the folder that holds the environment's archive. It is called first."""
+
+    def golden(self, folder: Path) -> Path: ...
+
+    def side(self, name: SideName, build: Build, folder: Path) -> SideFiles: ...
+
+
+class Request(Struct, frozen=True):
+    """A case to run, and the circumstances.
 
     Attributes:
-        environment: The folder that holds the environment's archive.
-        scratch: An empty folder that is removed afterwards.
         system_path: What follows the environment's own programs on PATH.
         own_python: Whether `python` is ours, when the case has no environment and no wheels.
         time_limit: Seconds after which Bazel would kill the test.
@@ -44,38 +63,85 @@ class Job:
     """
 
     case: Case
-    treatment: Side
-    control: Side | None
-    golden: Path
-    scratch: Path
+    files: Files
     label: str
     reproduce: str
-    environment: Path | None = None
-    extra_args: list[str] = field(default_factory=list)
+    extra_args: list[str] = []
     system_path: str = SYSTEM_PATH
     own_python: bool = True
-    time_limit: float = float("inf")
-    watched: list[int] = field(default_factory=list)
+    time_limit: float = math.inf
+    watched: list[int] = []
     inputs: str = ""
-    stamp: dict[str, str] = field(default_factory=dict)
+    stamp: dict[str, str] = {}
 
 
-class NotMeasuredError(Exception):
-    """Ends an attempt: a launch gave nothing that could be judged."""
+class Side(Struct, frozen=True):
+    """The treatment or the control.
 
-    def __init__(self, finding: Finding) -> None:
-        super().__init__(finding.message)
-        self.finding = finding
+    Attributes:
+        program: The built file, when the runner is a label.
+        libraries: Folders for LD_LIBRARY_PATH.
+    """
 
-    @classmethod
-    def of(cls, kind: str, message: str, expected: str = "", got: str = "") -> NotMeasuredError:
-        return cls(Finding("error", kind, message, expected, got))
+    build: Build
+    files: SideFiles
+    program: Path | None
+    libraries: list[Path]
 
 
-class ControlError(NotMeasuredError):
-    """It was the control that gave nothing, which is no failure of the build under test."""
+class Job(Struct, frozen=True):
+    """`scratch` is removed afterwards. `environment` holds the environment's archive."""
 
-    def __init__(self, finding: Finding) -> None:
-        message = f"the control failed: {finding.message}"
-        severity = "error" if finding.severity == "failure" else finding.severity
-        super().__init__(replace(finding, message=message, severity=severity))
+    request: Request
+    sides: dict[SideName, Side]
+    golden: Path
+    environment: Path | None
+    scratch: Path
+
+    @property
+    def case(self) -> Case:
+        return self.request.case
+
+
+def build_job(request: Request, scratch: Path) -> Job:
+    """Raises InputError if something that the case needs is not there."""
+    case, files = request.case, request.files
+    if not case.platform.is_linux:
+        system = case.platform.system
+        raise InputError(f"{case.id.name} is for {system}; workloads run on Linux only")
+
+    def folder(name: str) -> Path:
+        (scratch / name).mkdir()
+        return scratch / name
+
+    environment = files.environment(folder("environment"))
+    builds: dict[SideName, Build | None] = {"treatment": case.treatment, "control": case.control}
+    sides = {
+        name: _side(build, files.side(name, build, folder(SIDE_FOLDERS[name])))
+        for name, build in builds.items()
+        if build
+    }
+    return Job(request, sides, files.golden(folder("golden")), environment, scratch)
+
+
+def _side(build: Build, files: SideFiles) -> Side:
+    program = None
+    if is_label(build.runner):
+        program = _target(build.runner, files).executable
+        if program is None:
+            raise InputError(f"the runner {build.runner} is not executable; name a *_binary target")
+    folders = []
+    for library in build.libraries:
+        for path in _target(library, files).files if is_label(library) else [files.root / library]:
+            # The loader would quietly take another copy, perhaps the same for both sides.
+            if not path.exists():
+                name = os.path.relpath(path, files.root)
+                raise InputError.at(name, None, "no such library; build it, or correct `libraries`")
+            folders.append(path if path.is_dir() else path.parent)
+    return Side(build, files, program, list(dict.fromkeys(folders)))
+
+
+def _target(label: str, files: SideFiles) -> Target:
+    if label not in files.targets:
+        raise InputError(f"{label} was not built; only Bazel builds it, so use `bazel run`")
+    return files.targets[label]

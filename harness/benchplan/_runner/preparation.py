@@ -8,19 +8,69 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import Struct
+
+from benchplan._devices.claim import DEVICES_VARIABLE, claimed
 from benchplan._environments.layout import MANIFEST
-from benchplan._environments.variables import activate, base_variables, source
-from benchplan._model.invocation import platform_variables
-from benchplan._model.report import Report
-from benchplan._runner.job import Job, Side
+from benchplan._environments.provider import PROVIDERS
+from benchplan._environments.variables import base_variables, source
+from benchplan._model.case import Case
+from benchplan._model.invocation import command, fill, platform_variables
+from benchplan._model.observation import SideName
+from benchplan._runner.job import SIDE_FOLDERS, Job
+from benchplan._sampling import host
+from benchplan._sampling.launcher import Command
 from benchplan._sampling.log import Log
 from benchplan._wheels import venv
 
 # What is kept back from Bazel's time limit, for judging and writing the report.
 _RESERVE_SECONDS = 30
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
-def unpacked_environment(job: Job) -> Path | None:
+class Stage(Struct, frozen=True):
+    """One shard of a job, ready to launch.
+
+    Attributes:
+        shown_variables: Those that the plan or the lease set. The host's never reach a report.
+    """
+
+    commands: dict[SideName, Command]
+    shown_variables: dict[str, str]
+    device: dict[str, str]
+    packages: dict[str, str]
+
+
+def passed_variables(case: Case) -> dict[str, str]:
+    return {name: os.environ[name] for name in case.pass_env if name in os.environ}
+
+
+@contextlib.contextmanager
+def prepared(job: Job, shard: int, work: Path, log: Log) -> Iterator[Stage]:
+    """Holds the case's lease for the block. Each side's results go into a folder in `work`."""
+    case, request = job.case, job.request
+    prefix = _unpacked_environment(job)
+    variables = {name: _side_variables(job, name, shard, prefix) for name in job.sides}
+    # Where the plan's own budget leaves no headroom, waiting still gets a quarter of the limit.
+    budget = case.timeout_minutes * 60 * (case.retry + 1) + _RESERVE_SECONDS
+    patience = max(request.time_limit - budget, request.time_limit / 4)
+    path = f"{request.system_path}:{os.environ.get('PATH', '')}"
+    with claimed(case, patience, path, log.say) as claim:
+        commands = {
+            name: _command(job, name, shard, variables[name] | claim.variables, work)
+            for name in job.sides
+        }
+        shown = [*platform_variables(case.platform, os.environ), *claim.variables]
+        own = commands["treatment"].variables
+        yield Stage(
+            commands,
+            {name: own[name] for name in [*shown, *case.treatment.env]},
+            claim.description,
+            _package_versions(prefix, job.sides["treatment"].files.wheels),
+        )
+
+
+def _unpacked_environment(job: Job) -> Path | None:
     if job.environment is None:
         return None
     from benchplan._environments.store import acquire
@@ -28,64 +78,52 @@ def unpacked_environment(job: Job) -> Path | None:
     return acquire(job.environment, job.scratch)
 
 
-def package_versions(prefix: Path | None, side: Side) -> dict[str, str]:
+def _package_versions(prefix: Path | None, wheels: Path | None) -> dict[str, str]:
     versions = json.loads((prefix / MANIFEST).read_bytes())["packages"] if prefix else {}
-    wheels = json.loads((side.wheels / venv.MANIFEST).read_bytes()) if side.wheels else {}
-    return {**versions, **wheels}
+    return {**versions, **(json.loads((wheels / venv.MANIFEST).read_bytes()) if wheels else {})}
 
 
-def passed_variables(job: Job) -> dict[str, str]:
-    return {name: os.environ[name] for name in job.case.pass_env if name in os.environ}
-
-
-def side_variables(job: Job, side: Side, prefix: Path | None, folder: Path) -> dict[str, str]:
-    """Builds the side's virtual environment in `folder`, and returns its variables.
+def _side_variables(job: Job, name: SideName, shard: int, prefix: Path | None) -> dict[str, str]:
+    """Builds the side's virtual environment, and returns its variables.
 
     Each side has a home of its own, so that neither runs kernels that the other compiled.
     """
+    case, files = job.case, job.sides[name].files
+    folder = job.scratch / f"{SIDE_FOLDERS[name]}{shard}"
     (folder / "home").mkdir(parents=True)
-    variables = {**base_variables(folder / "home"), "PATH": job.system_path}
-    variables.update(passed_variables(job))
-    if script := job.case.platform.setup:
-        variables = source([str(job.treatment.root / script[0]), *script[1:]], variables)
-    if prefix:
-        variables = activate(prefix, variables)
-    if prefix or side.wheels or job.own_python:
-        venv.make_venv(folder / "venv", prefix, side.wheels)
+    variables = {**base_variables(folder / "home"), "PATH": job.request.system_path}
+    variables.update(passed_variables(case))
+    if case.platform.setup:
+        script, *arguments = case.platform.setup
+        variables = source([str(job.sides["treatment"].files.root / script), *arguments], variables)
+    if prefix and case.environment:
+        variables = PROVIDERS.get(case.environment.provider).activate(prefix, variables)
+    if prefix or files.wheels or job.request.own_python:
+        venv.make_venv(folder / "venv", prefix, files.wheels)
         variables["PATH"] = f"{folder}/venv/bin:{variables['PATH']}"
+    if len({side.build.env.get("PYTHONPATH") for side in job.sides.values()}) > 1:
+        # The plan tells the sides apart by it, so the wheels must not come first.
+        variables["_BENCHPLAN_KEEP_PYTHONPATH"] = "1"
     return {
         **variables,
-        **side.variables,
-        **platform_variables(job.case, os.environ),
-        "AIBENCH_TREATMENT_GROUP": str(int(side is job.treatment)),
+        **files.variables,
+        **platform_variables(case.platform, os.environ),
+        "AIBENCH_TREATMENT_GROUP": "1" if name == "treatment" else "0",
     }
 
 
-@contextlib.contextmanager
-def leased(job: Job, report: Report, log: Log) -> Iterator[dict[str, str]]:
-    """Holds the case's devices, or the CPU if it is timed. Yields the variables that name them."""
-    case = job.case
-    if not (case.platform.gpu or case.criteria.timing):
-        yield {}
-        return
-    from benchplan._devices.leases import lease
-    from benchplan._devices.pool import find_devices, inherited_masks
-
-    # Where the plan's own budget leaves no headroom, waiting still gets a quarter of the limit.
-    budget = case.timeout_minutes * 60 * (case.retry + 1) + _RESERVE_SECONDS
-    patience = max(job.time_limit - budget, job.time_limit / 4)
-    if not case.platform.gpu:
-        with lease(["cpu"], 1, patience, lambda: log.say("waiting for another timed test to end")):
-            yield {}
-        return
-    path = f"{job.system_path}:{os.environ.get('PATH', '')}"
-    pool = find_devices(case.platform, case.device_count, os.environ, path)
-    keys = [device.key for device in pool.devices]
-    with lease(keys, case.device_count, patience, lambda: log.say("waiting for a device")) as held:
-        devices = [device for device in pool.devices if device.key in held]
-        ids = pool.setting(devices)
-        report.device = {"ids": ids, "name": devices[0].name, "driver": devices[0].driver}
-        # nvidia-smi and the leases number cards by bus; CUDA's default order is by speed.
-        order = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if pool.variable.startswith("CUDA") else {}
-        order.update(platform_variables(case, os.environ))
-        yield {**order, **inherited_masks(os.environ), pool.variable: ids, "BENCHPLAN_DEVICES": ids}
+def _command(
+    job: Job, name: SideName, shard: int, variables: dict[str, str], work: Path
+) -> Command:
+    case, side = job.case, job.sides[name]
+    results, device = work / SIDE_FOLDERS[name], variables.get(DEVICES_VARIABLE, "")
+    cpus = host.cpus_to_pin(case.sampling.pin_cpus)
+    threads = dict.fromkeys(_THREAD_COUNTS, str(len(cpus))) if cpus else {}
+    declared = {key: fill(value, str(results), device) for key, value in side.build.env.items()}
+    variables = {**variables, **threads, **declared}
+    if side.libraries:
+        folders = [*map(str, side.libraries), variables.get("LD_LIBRARY_PATH")]
+        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+    argv = [*command(case, side.build, shard, str(results), device), *job.request.extra_args]
+    cwd = side.files.root / case.cwd
+    return Command(argv, side.program, variables, cwd, results, device, cpus, job.request.watched)

@@ -4,73 +4,93 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
 
-from benchplan._base.markup import printable
+from msgspec.structs import replace
+
+from benchplan._base.markup import printable_lines
 from benchplan._model.case import Case
-from benchplan._model.invocation import platform_variables
-from benchplan._model.junit import title
 from benchplan._model.report import Report
-from benchplan._sampling.host import describe_host
+from benchplan._model.series import Check, Series
+from benchplan._model.verdict import SEVERITIES, Comparison, Finding, Verdict
+from benchplan._sampling import host
 from benchplan._sampling.log import Redactor
 
+_Item = TypeVar("_Item", Finding, Series, Check, Comparison)
+
 _SHOWN_FINDINGS = 5
-_WORST_FIRST = ("error", "failure", "excused", "note")
+_OUR_WORDS = ("severity", "kind", "verdict")
 
 
 def new_report(case: Case, shard: int, label: str) -> Report:
-    report = Report.for_case(case, label, shard)
-    report.run_id = os.urandom(16).hex()
-    report.started = time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime())
-    report.host = describe_host()
-    return report
+    machine = host.describe_host()
+    return replace(
+        Report.for_case(case, label, shard),
+        run_id=os.urandom(16).hex(),
+        started=time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
+        host=machine,
+        hardware=host.hardware(machine, {}),
+    )
 
 
-def shown_variables(
-    case: Case, variables: dict[str, str], devices: Iterable[str]
-) -> dict[str, str]:
-    """Returns those that the plan or the lease set. The host's own never reach a report."""
-    names = [*platform_variables(case, os.environ), *devices, *case.treatment.env]
-    return {name: variables[name] for name in names}
+def with_verdict(report: Report, verdict: Verdict) -> Report:
+    return replace(report, **{name: getattr(verdict, name) for name in Verdict.__struct_fields__})
 
 
-def redact(report: Report, redactor: Redactor) -> None:
+def redacted(report: Report, redactor: Redactor) -> Report:
     """Cleans every field that can hold a workload's or a host's text."""
     if not redactor.secrets:
-        return
+        return report
     clean = redactor.text
-    report.command = [clean(word) for word in report.command]
-    report.reproduce = clean(report.reproduce)
-    report.env = {name: clean(value) for name, value in report.env.items()}
-    for item in (*report.findings, *report.series, *report.checks, *report.comparisons):
-        for name, value in vars(item).items():
+
+    def cleaned(item: _Item) -> _Item:
+        changes: dict[str, object] = {}
+        for name in item.__struct_fields__:
+            value = getattr(item, name)
             if name == "params":
-                setattr(item, name, {clean(key): clean(text) for key, text in value.items()})
-            elif isinstance(value, str) and name not in ("severity", "kind", "verdict"):
-                setattr(item, name, clean(value))
-    for finding in report.findings:
-        finding.message = redactor.message(finding.message)
+                changes[name] = {clean(key): clean(text) for key, text in value.items()}
+            elif isinstance(value, str) and name not in _OUR_WORDS:
+                changes[name] = redactor.message(value) if name == "message" else clean(value)
+        return replace(item, **changes)
+
+    return replace(
+        report,
+        command=[clean(word) for word in report.command],
+        reproduce=clean(report.reproduce),
+        env={name: clean(value) for name, value in report.env.items()},
+        findings=[cleaned(item) for item in report.findings],
+        series=[cleaned(item) for item in report.series],
+        checks=[cleaned(item) for item in report.checks],
+        comparisons=[cleaned(item) for item in report.comparisons],
+    )
 
 
-def closing_lines(report: Report) -> str:
-    remarks = {
-        "flaky: passed only on a retry": report.flaky,
-        "soft_fail: this does not fail the build": report.status != "SKIP" and report.soft_fail,
-        "excused: this does not fail the build": report.status == "SKIP",
-    }
-    shown = [text for text, holds in remarks.items() if holds and report.findings]
-    if report.status == "PASS":
-        shown = shown[: int(report.flaky)]
-    lines = [f"{report.status}: {title(report)}" + "".join(f" ({text})" for text in shown)]
+def closing_lines(report: Report, results: Path | None) -> str:
+    lines = [f"{report.status}: {report.title}{_remark(report)}"]
     if report.ratio:
         lines.append(f"  time:      {1 / report.ratio:.3g}x the reference")
-    findings = sorted(report.findings, key=lambda finding: _WORST_FIRST.index(finding.severity))
+    findings = sorted(
+        report.findings, key=lambda f: (SEVERITIES.index(f.severity), not f.is_warning)
+    )
     for finding in findings[:_SHOWN_FINDINGS]:
-        lines.append(f"  {finding.severity + ':':<10} {finding.message}")
+        label = "warning" if finding.is_warning else finding.severity
+        lines.append(f"  {label + ':':<10} {finding.message}")
         if finding.expected or finding.got:
             lines += [f"  expected:  {finding.expected}", f"  got:       {finding.got}"]
-    if len(report.findings) > _SHOWN_FINDINGS:
-        lines.append(f"  and {len(report.findings) - _SHOWN_FINDINGS} more in report.json")
+    if len(findings) > _SHOWN_FINDINGS:
+        lines.append(f"  and {len(findings) - _SHOWN_FINDINGS} more in report.json")
     if report.status != "PASS":
         lines.append(f"  reproduce: {report.reproduce}")
-    return printable("\n".join(lines))
+    if results:
+        lines.append(f"  results:   {results}")
+    return printable_lines(lines)
+
+
+def _remark(report: Report) -> str:
+    remark = " (flaky: passed only on a retry)" if report.flaky else ""
+    if report.status == "SKIP":
+        return f"{remark} (excused: this does not fail the build)"
+    if report.status != "PASS" and report.soft_fail:
+        return " (soft_fail: this does not fail the build)"
+    return remark

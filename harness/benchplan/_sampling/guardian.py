@@ -32,7 +32,7 @@ _ABANDONING_SIGNALS = (
 )
 
 
-class Launch(msgspec.Struct, frozen=True):
+class Spawn(msgspec.Struct, frozen=True):
     """`deadline` is on the monotonic clock. The workload is ended if a `watched` process dies."""
 
     program: str
@@ -69,7 +69,7 @@ class _Signals:
         self.abandoned = True
 
 
-def guard(launch: Launch, output: int, lifeline: int, status: int) -> None:
+def guard(spawn: Spawn, output: int, lifeline: int, status: int) -> None:
     """Writes `HOW CODE SECONDS` to `status`, once nothing is left running."""
     os.setsid()
     adopt_orphans(True)
@@ -77,7 +77,7 @@ def guard(launch: Launch, output: int, lifeline: int, status: int) -> None:
     tripwire = _tripwire()
     started = time.monotonic()
     try:
-        pid = _spawn(launch, output)
+        pid = _spawn(spawn, output)
     except OSError as error:
         os.write(status, f"unstarted {error.errno} 0".encode())
         return
@@ -85,7 +85,7 @@ def guard(launch: Launch, output: int, lifeline: int, status: int) -> None:
         for end in tripwire:
             with contextlib.suppress(ProcessLookupError):
                 fcntl.fcntl(end, fcntl.F_SETOWN, -pid)
-        how, code = _wait(pid, launch.deadline, signals, lifeline, launch.watched)
+        how, code = _wait(pid, spawn.deadline, signals, lifeline, spawn.watched)
         seconds = time.monotonic() - started
         if how == "timeout":
             with contextlib.suppress(OSError):
@@ -151,14 +151,14 @@ def _tripwire() -> tuple[int, int]:
     return ends
 
 
-def _spawn(launch: Launch, output: int) -> int:
-    os.chdir(launch.cwd)
-    if launch.cpus:
-        os.sched_setaffinity(0, launch.cpus)
+def _spawn(spawn: Spawn, output: int) -> int:
+    os.chdir(spawn.cwd)
+    if spawn.cpus:
+        os.sched_setaffinity(0, spawn.cpus)
     return os.posix_spawn(
-        launch.program,
-        launch.argv,
-        launch.env,
+        spawn.program,
+        spawn.argv,
+        spawn.env,
         file_actions=[
             (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
             (os.POSIX_SPAWN_DUP2, output, 1),

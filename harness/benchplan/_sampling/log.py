@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterable
 from typing import BinaryIO
 
+from benchplan._base.markup import printable_line
+from benchplan._model.report import REDACTED
+
 MAX_LOG_BYTES = 16 * 2**20
 _TAIL_BYTES = 2**16
 _SHOWN_LINES, _SHOWN_CHARACTERS = 30, 4000
 # Shorter values, such as `1` or `true`, are settings rather than secrets and occur everywhere.
 _MIN_SECRET_LENGTH = 6
-REDACTED = "[redacted]"
 
 
 class Redactor:
@@ -72,7 +74,7 @@ class Log:
     def say(self, line: str) -> None:
         """Adds a line of ours."""
         self.end_line()
-        self.write(f"benchplan: {self._redactor.message(line)}\n".encode(errors="backslashreplace"))
+        self.write(f"benchplan: {printable_line(self._redactor.message(line))}\n".encode())
 
     def tail(self, start: int = 0) -> str:
         """Returns the last lines written since `size` was `start`."""

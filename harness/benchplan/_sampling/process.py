@@ -7,9 +7,10 @@ import os
 import select
 import signal
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from benchplan._sampling.guardian import Launch, adopt_orphans, children, describe, guard
+from benchplan._model.observation import How
+from benchplan._sampling.guardian import Spawn, adopt_orphans, children, describe, guard
 
 # How soon a stopped guardian is noticed. Until then nobody keeps the deadline.
 _POLL_SECONDS = 0.25
@@ -17,14 +18,14 @@ _END_OR_STOP = os.WEXITED | os.WSTOPPED | os.WNOWAIT
 
 
 class Exit(NamedTuple):
-    """`how` is exited, timeout, abandoned or unstarted. `code` is negative for a signal."""
+    """`code` is negative for a signal."""
 
-    how: str
+    how: How
     code: int
     seconds: float
 
 
-def run(launch: Launch, on_output: Callable[[bytes], None]) -> Exit:
+def run(spawn: Spawn, on_output: Callable[[bytes], None]) -> Exit:
     """Returns, or raises, only after every process that the workload started has ended."""
     output, output_end = os.pipe()
     lifeline_end, lifeline = os.pipe()
@@ -35,7 +36,7 @@ def run(launch: Launch, on_output: Callable[[bytes], None]) -> Exit:
         try:
             for descriptor in (output, lifeline, status):
                 os.close(descriptor)
-            guard(launch, output_end, lifeline_end, status_end)
+            guard(spawn, output_end, lifeline_end, status_end)
         finally:
             os._exit(0)
     for descriptor in (output_end, lifeline_end, status_end):
@@ -50,7 +51,7 @@ def run(launch: Launch, on_output: Callable[[bytes], None]) -> Exit:
     if not said:
         return Exit("abandoned", 0, 0.0)
     how, code, seconds = said.split()
-    return Exit(how, int(code), float(seconds))
+    return Exit(cast(How, how), int(code), float(seconds))
 
 
 def _pump(guardian: int, output: int, status: int, on_output: Callable[[bytes], None]) -> str:

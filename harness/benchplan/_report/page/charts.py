@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchplan._history.trends import Trend
-from benchplan._model.junit import variation
 from benchplan._report import wording
 from benchplan._report.page.axis import Axis, evenly
 from benchplan._report.run import Row, Run
@@ -88,7 +87,7 @@ def efficiency_chart(run: Run) -> EfficiencyChart | None:
     platforms: dict[str, list[tuple[float, Row]]] = {}
     for row in run.rows:
         if (efficiency := row.report.efficiency) and efficiency > 0:
-            platforms.setdefault(row.report.platform, []).append((efficiency, row))
+            platforms.setdefault(row.report.case.platform, []).append((efficiency, row))
     if not platforms:
         return None
     lines = []
@@ -108,9 +107,9 @@ def engine_charts(run: Run) -> list[EngineChart]:
     for row in run.rows:
         report = row.report
         if _positive(report.execution_duration):
-            lines = devices.setdefault(wording.split_platform(report.platform)[1], {})
-            name = f"{report.suite}/{report.workload} {variation(report)}".rstrip()
-            lines.setdefault(name, {})[report.platform] = row
+            lines = devices.setdefault(wording.split_platform(report.case.platform)[1], {})
+            name = f"{report.case.suite}/{report.case.workload} {report.variation}".rstrip()
+            lines.setdefault(name, {})[report.case.platform] = row
     charts = []
     for device, lines in sorted(devices.items()):
         shared = [name for name, rows in lines.items() if len(rows) > 1]
@@ -123,7 +122,7 @@ def engine_charts(run: Run) -> list[EngineChart]:
             if (values := [getattr(r, field) for r in reports if _positive(getattr(r, field))])
         }
         if shown:
-            platforms = sorted({report.platform for report in reports})
+            platforms = sorted({report.case.platform for report in reports})
             charts.append(EngineChart(device, platforms, shown, len(shared), axes))
     return sorted(charts, key=lambda chart: -len(chart.platforms))
 

@@ -12,7 +12,16 @@ from benchplan._report.run import Row, Run
 
 _SAMPLE_PLOTS = 6
 _SAMPLE_MARKS = 100
-_WORST_FIRST = ("slower", "invalid", "missing", "inconclusive", "added", "faster", "same")
+_WORST_FIRST = (
+    "slower",
+    "invalid",
+    "missing",
+    "inconclusive",
+    "changed",
+    "added",
+    "faster",
+    "same",
+)
 
 
 @dataclass
@@ -36,18 +45,14 @@ def grids(run: Run) -> dict[str, Grid]:
     suites: dict[str, dict[str, dict[str, list[Row]]]] = {}
     for row in run.rows:
         report = row.report
-        cells = suites.setdefault(report.suite, {}).setdefault(report.workload, {})
-        cells.setdefault(report.platform, []).append(row)
+        cells = suites.setdefault(report.case.suite, {}).setdefault(report.case.workload, {})
+        cells.setdefault(report.case.platform, []).append(row)
     return {
         suite: Grid(
             sorted({p for cells in rows.values() for p in cells}), dict(sorted(rows.items()))
         )
         for suite, rows in sorted(suites.items())
     }
-
-
-def series_title(item: Series | Comparison) -> str:
-    return Series(item.name, item.params).title
 
 
 def comparisons(report: Report) -> list[Comparison]:
@@ -57,14 +62,14 @@ def comparisons(report: Report) -> list[Comparison]:
 
 
 def uncompared(report: Report) -> list[Series]:
-    compared = set(map(series_title, report.comparisons))
+    compared = {row.title for row in report.comparisons}
     return [series for series in report.series if series.title not in compared]
 
 
 def sample_plots(report: Report) -> list[SamplePlot]:
     """Returns plots of the series that have several samples, worst first."""
     series = {item.title: item for item in report.series}
-    controls = {series_title(c): c.control_values for c in comparisons(report)}
+    controls = {c.title: c.control_values for c in comparisons(report)}
     plots: list[SamplePlot] = []
     for title in {**controls, **series}:
         if title not in series or len(series[title].values) < 2:

@@ -36,7 +36,6 @@ def render_page(run: Run, trends: Sequence[Trend]) -> str:
         command_line=shlex.join,
         comparisons=details.comparisons,
         sample_plots=details.sample_plots,
-        series_title=details.series_title,
         uncompared=details.uncompared,
     )
     trend_charts, trend_count = charts.trend_charts(run, trends)

@@ -1,0 +1,1 @@
+"""A module for each maker of devices. It defines VENDOR."""

@@ -1,0 +1,49 @@
+"""What a provider of environments is. To add one, put a module into `providers`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from benchplan._base.plugins import Plugins
+
+if TYPE_CHECKING:
+    from benchplan._documents.diagnostics import Diagnostics
+    from benchplan._environments.recipe import Recipe
+
+
+class Provider(ABC):
+    """Turns a file that a plan names into a prefix. Packing and caching it are done for it.
+
+    Every test with an environment imports its provider, which should import lazily in turn.
+
+    Attributes:
+        summary: What the plan's reference says of its option.
+    """
+
+    summary: ClassVar[str]
+
+    @abstractmethod
+    def check(self, file: Path, diagnostics: Diagnostics, watched: set[Path]) -> None:
+        """Reports the file's mistakes, and adds to `watched` each file that it read."""
+
+    @abstractmethod
+    def request(self, file: Path, python: str) -> tuple[Recipe, str]:
+        """Returns the recipe without pins, and a key that changes only with the file's meaning."""
+
+    @abstractmethod
+    def lock(self, recipe: Recipe, prefix: Path, cache: Path) -> dict[str, Any]:
+        """Solves the recipe afresh, and returns the pins. It may install into `prefix`."""
+
+    @abstractmethod
+    def build(self, recipe: Recipe, prefix: Path, cache: Path) -> dict[str, str]:
+        """Installs into `prefix`, and returns the version of each package."""
+
+    @abstractmethod
+    def activate(self, prefix: Path, variables: Mapping[str, str]) -> dict[str, str]:
+        """Returns a workload's variables, once it runs in the environment."""
+
+
+PROVIDERS = Plugins[Provider]("benchplan._environments.providers", "PROVIDER")

@@ -1,0 +1,1 @@
+"""A module for each format. Its name is the plan's `format`, and it defines FORMAT."""

@@ -1,0 +1,58 @@
+"""Tells a sampler when the launches so far are enough for a verdict."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+from benchplan._judge.launches import launch_fault
+from benchplan._model.case import Case
+from benchplan._model.matching import identity
+from benchplan._model.observation import Observation
+
+if TYPE_CHECKING:
+    from benchplan._judge.pairs import PairedTrial
+
+
+class CaseReferee:
+    """A `Referee` for one attempt. It only stops launches; the verdict is worked out afresh."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._launches = 0
+        self._samples: Counter[Hashable] = Counter()
+        self._paired: PairedTrial | None = None
+
+    def is_broken(self, observation: Observation) -> bool:
+        return launch_fault(self._case, observation) is not None
+
+    def wants_more(self, *observations: Observation) -> bool:
+        if self._case.paired:
+            sides = {observation.side: observation for observation in observations}
+            return self._wants_another_pair(sides["control"], sides["treatment"])
+        return self._wants_another_launch(*observations)
+
+    def progress(self) -> str:
+        if self._paired is None or not self._paired.trial.pairs:
+            return ""
+        trial = self._paired.trial
+        worst = max((result.ratio for result in trial.results()), default=1)
+        limit = self._case.sampling.max_pairs
+        return f"pair {trial.pairs} of at most {limit}: {worst:.3g}x the control"
+
+    def _wants_another_pair(self, control: Observation, treatment: Observation) -> bool:
+        from benchplan._judge.pairs import PairedTrial
+
+        self._paired = self._paired or PairedTrial(self._case, control, treatment)
+        self._paired.add(control, treatment)
+        return not self._paired.finished
+
+    def _wants_another_launch(self, observation: Observation) -> bool:
+        """A series that this launch did not add to cannot keep the launches going."""
+        sampling = self._case.sampling
+        added = {identity(s): len(s.values) for s in observation.measured.series if s.values}
+        self._launches += 1
+        self._samples.update(added)
+        short = any(self._samples[key] < sampling.min_samples for key in added)
+        return self._launches < sampling.repeat or short

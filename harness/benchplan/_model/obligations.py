@@ -1,0 +1,47 @@
+"""What a case must have had judged before it can pass."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal["launch", "timing", "correctness", "outputs", "row", "metrics", "direction"]
+
+_NO_MATCH = "the pattern {subject!r} in `{kind}` matches no series; correct it, or remove it"
+_UNMET: dict[Kind, str] = {
+    "launch": "the workload was never launched",
+    "timing": "timing was not judged: the workload's time is missing, or `metrics` selects none",
+    "correctness": (
+        "`compare: outputs` compared nothing; write result.npy and set `precision`, "
+        "or use `compare: no`"
+    ),
+    "outputs": "the outputs were not held against the {subject}",
+    "row": "the row of {subject} was not judged",
+    "metrics": _NO_MATCH,
+    "direction": _NO_MATCH,
+}
+
+
+class Obligation(Struct, frozen=True):
+    """One that no judge discharges is an error.
+
+    Attributes:
+        subject: The reference of `outputs`, the model of a `row`, or the text of a pattern.
+        required: False for a pattern that is meant for other cases too. It is only warned of.
+    """
+
+    kind: Kind
+    subject: str = ""
+    required: bool = True
+
+    @property
+    def unmet(self) -> str:
+        """What to tell the user if it is left over."""
+        return _UNMET[self.kind].format(kind=self.kind, subject=self.subject)
+
+
+LAUNCH = Obligation("launch")
+TIMING = Obligation("timing")
+# Any output or accuracy row discharges it.
+CORRECTNESS = Obligation("correctness")

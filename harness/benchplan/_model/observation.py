@@ -1,0 +1,104 @@
+"""The record of one launch, from which the verdict and every summary are derived."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from benchplan._model.codec import Finite
+from benchplan._model.series import Measurements
+
+SideName = Literal["treatment", "control"]
+How = Literal["exited", "timeout", "abandoned", "unstarted"]
+OutputReference = Literal["golden", "control"]
+
+
+class Launch(Struct, frozen=True):
+    """When a launch ran.
+
+    Attributes:
+        index: Its place among the launches of both sides in one attempt, from 0.
+        started: Seconds since 1970.
+        elapsed: Seconds from its start to its exit.
+    """
+
+    side: SideName = "treatment"
+    index: int = 0
+    warmup: bool = False
+    started: Finite = 0.0
+    elapsed: Finite = 0.0
+
+
+class Ending(Struct, frozen=True):
+    """How a launch ended.
+
+    Attributes:
+        how: `abandoned` means that it was stopped from outside.
+        code: The exit code, negative for a signal.
+        said: The end of its output or, if it was `unstarted`, the reason.
+    """
+
+    how: How = "exited"
+    code: int = 0
+    said: str = ""
+
+    @property
+    def clean(self) -> bool:
+        return self.how == "exited" and self.code == 0
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether the attempt may launch nothing further."""
+        return self.how in ("timeout", "abandoned")
+
+
+class Mismatch(Struct, frozen=True):
+    """The elements that are not close enough: how many, and the first of them."""
+
+    count: int
+    expected: str
+    got: str
+
+
+class OutputSummary(Struct, frozen=True):
+    """How the treatment's output differs from one reference.
+
+    Attributes:
+        shape: None if the output could not be read. `problem` then says why.
+        reference_shape: None if there is no reference, or `reference_problem` says what is wrong.
+        mismatch: None if all elements are close enough, or the shapes differ.
+    """
+
+    against: OutputReference
+    shape: tuple[int, ...] | None = None
+    problem: str = ""
+    reference_shape: tuple[int, ...] | None = None
+    reference_problem: str = ""
+    mismatch: Mismatch | None = None
+
+
+class Observation(Struct, frozen=True):
+    """One launch of one side.
+
+    Attributes:
+        problem: Why nothing could be read; empty if `measured` is what it reported.
+        empty: That problem is only that it reported nothing.
+        outputs: A comparison with the control belongs to whichever launch made it possible.
+    """
+
+    launch: Launch = Launch()
+    ending: Ending = Ending()
+    measured: Measurements = field(default_factory=Measurements)
+    problem: str = ""
+    empty: bool = False
+    outputs: list[OutputSummary] = []
+
+    @property
+    def side(self) -> SideName:
+        return self.launch.side
+
+    @property
+    def completed(self) -> bool:
+        """Whether it ran to its end, and so should have left its outputs."""
+        return self.ending.clean and self.measured.exception is None

@@ -1,0 +1,111 @@
+"""Resolves what a case's result must satisfy, and warns where that could measure nothing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from benchplan._documents.diagnostics import Diagnostics, quoted
+from benchplan._documents.kinds import Settings, value_of
+from benchplan._formats.format import Format
+from benchplan._gate.betting import fewest_pairs
+from benchplan._model.case import Case, Criteria
+from benchplan._model.matching import matches
+from benchplan._model.obligations import CORRECTNESS, Kind, Obligation
+from benchplan._model.series import Series
+from benchplan._plan import plaidml
+from benchplan._plan.matrix import Cell
+from benchplan._plan.options import UNKNOWN_KEYS
+
+_PATTERN_OPTIONS: tuple[Kind, ...] = ("metrics", "direction")
+
+
+def resolve_criteria(
+    cell: Cell, format: Format, control: Settings | None, const: Settings, given: dict[str, Any]
+) -> Criteria:
+    """`given` has the fields that options set unchanged."""
+    options = cell.options
+    compare = value_of(options, "compare", "yes")
+    baseline = value_of(const, "efficiency_baseline", "")
+    fields = {**plaidml.criteria_defaults(options), **given}
+    if precision := value_of(options, "precision"):
+        fields["precision"] = precision
+    if (tolerance := value_of(options, "tolerance")) is not None:
+        fields.update(tolerance=tolerance, stored_tolerance=tolerance)
+    return Criteria(
+        timing=compare in ("yes", "timing"),
+        outputs=compare in ("yes", "outputs"),
+        control_outputs=value_of(control or {}, "compare_outputs", False),
+        series_may_vanish=format.free_form and not value_of(options, "metrics"),
+        patterns=_patterns(cell),
+        baseline_platform=baseline,
+        baseline_flops=plaidml.flops_of(baseline, const) if baseline else None,
+        **fields,
+    )
+
+
+def judged_metrics(options: Settings, format: Format) -> list[str]:
+    """A suite's patterns may be meant for its workloads of other formats."""
+    patterns: list[str] = value_of(options, "metrics", [])
+    usable = any(_can_match(pattern, format) for pattern in patterns)
+    return patterns if usable else list(format.default_metrics)
+
+
+def control_mistakes(
+    case: Case, cell: Cell, control: Settings, diagnostics: Diagnostics
+) -> list[str]:
+    """Returns, and warns of, what would make the control the treatment itself."""
+    problems = []
+    if UNKNOWN_KEYS in control and control.keys() <= {UNKNOWN_KEYS, "compare_outputs"}:
+        keys = ", ".join(map(quoted, control[UNKNOWN_KEYS].value))
+        problems.append(f"the control has only unknown keys ({keys}); correct them")
+    if case.control and case.control.package and not case.control.wheels:
+        problems.append("the control has a 'package', and no 'wheels' to take from it; name them")
+    if not (case.paired or case.compares_control_outputs):
+        return []
+    line = cell.options["control"].line
+    messages = [f"{problem}, or the build is only held against itself" for problem in problems]
+    for message in messages:
+        diagnostics.warning(line, message)
+    return [diagnostics.placed(line, message) for message in messages]
+
+
+def warn_of_idle_options(case: Case, cell: Cell, format: Format, diagnostics: Diagnostics) -> None:
+    options, criteria = cell.options, case.criteria
+    if case.control and not case.paired and not criteria.control_outputs:
+        compare = options["compare"]
+        diagnostics.warning(
+            options["control"].line,
+            f"a control times nothing under 'compare: {compare.value}' (line {compare.line}); "
+            "judge timing, or add 'control: no' there",
+        )
+    if case.paired and value_of(options, "max_pairs"):
+        needed = fewest_pairs(criteria.false_alarm_rate)
+        if case.sampling.max_pairs < needed:
+            message = f"so few pairs cannot prove a slowdown; make 'max_pairs' {needed} or more"
+            diagnostics.warning(options["max_pairs"].line, message)
+    if criteria.outputs and not criteria.timing and not _can_judge_correctness(case):
+        diagnostics.warning(options["compare"].line, CORRECTNESS.unmet)
+    for pattern in criteria.patterns:
+        if pattern.required and not _can_match(pattern.subject, format):
+            names = " and ".join(format.series_names)
+            message = f"{pattern.unmet} (the format {case.reading.format} gives {names})"
+            diagnostics.warning(options[pattern.kind].line, message)
+
+
+def _patterns(cell: Cell) -> list[Obligation]:
+    """A pattern that other cases or shards share may rightly match nothing here."""
+    sharded = value_of(cell.options, "shards", 1) > 1
+    return [
+        Obligation(option, pattern, required=option in cell.own and not sharded)
+        for option in _PATTERN_OPTIONS
+        for pattern in value_of(cell.options, option, ())
+    ]
+
+
+def _can_match(pattern: str, format: Format) -> bool:
+    names = format.series_names
+    return not names or any(matches(Series(name), pattern) for name in names)
+
+
+def _can_judge_correctness(case: Case) -> bool:
+    return case.criteria.golden_outputs or case.compares_control_outputs or bool(case.accuracy)

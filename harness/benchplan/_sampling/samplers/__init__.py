@@ -1,0 +1,1 @@
+"""A module for each way to launch a case. It defines SAMPLER."""

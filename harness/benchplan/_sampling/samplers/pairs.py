@@ -1,0 +1,44 @@
+"""Launches treatment and control one after the other, in pairs whose order a coin decides."""
+
+from __future__ import annotations
+
+from benchplan._gate.schedule import coin_tosses
+from benchplan._model.case import Case
+from benchplan._model.observation import Observation, SideName
+from benchplan._model.referee import Referee
+from benchplan._sampling.launcher import Launcher
+from benchplan._sampling.sampler import Sampler
+
+# The share of the remaining time in which pairs may start. The rest is for a slow one.
+_BUDGET_SHARE = 0.85
+_SIDES: tuple[SideName, ...] = ("treatment", "control")
+
+
+class Pairs(Sampler):
+    def suits(self, case: Case) -> bool:
+        return case.paired
+
+    def sample(self, case: Case, launcher: Launcher, referee: Referee) -> None:
+        for _ in range(case.sampling.warmup):
+            if any(map(referee.is_broken, _launch_pair(launcher, _SIDES, warmup=True))):
+                return
+        for control_first in coin_tosses(launcher.seconds_left * _BUDGET_SHARE):
+            pair = _launch_pair(launcher, _SIDES[::-1] if control_first else _SIDES)
+            if any(map(referee.is_broken, pair)):
+                return
+            wanted = referee.wants_more(*pair)
+            if progress := referee.progress():
+                launcher.log.say(progress)
+            if not wanted:
+                return
+
+
+def _launch_pair(
+    launcher: Launcher, order: tuple[SideName, ...], warmup: bool = False
+) -> list[Observation]:
+    """Launches the second side even if the first broke, so that the coin decides no verdict."""
+    first = launcher.launch(order[0], warmup)
+    return [first] if first.ending.cut_short else [first, launcher.launch(order[1], warmup)]
+
+
+SAMPLER = Pairs()

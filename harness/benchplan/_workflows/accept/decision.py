@@ -1,0 +1,60 @@
+"""Decides what one result changes among the goldens."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from benchplan._base.errors import InputError
+from benchplan._formats.goldens import golden_files
+from benchplan._history.samples import faults
+from benchplan._judge.series import findings_for
+from benchplan._model.case import Case
+from benchplan._model.references import Role
+from benchplan._model.report import Report
+from benchplan._results.result import Result
+from benchplan._workflows.accept.timing import timing_update
+from benchplan._workflows.accept.update import Policy, Refusal, Update
+
+
+def owned_files(case: Case) -> dict[Role, str]:
+    """Returns the names of the stored files that come from this case's own results."""
+    paths = golden_files(case, 0, lambda path: path.rpartition("/")[0] == case.id.folder)
+    return {role: path.rpartition("/")[2] for role, path in paths.items()}
+
+
+def decide(case: Case, result: Result, golden: Path, policy: Policy) -> list[Update]:
+    """Returns an update for each file that the case owns, or raises Refusal for all of them."""
+    report, names = result.report, owned_files(case)
+    folder = golden / report.folder
+    # The platform that efficiency is measured against stores its timing even with a control.
+    timing_file = names.get("timing") or names.get("efficiency")
+    _check_sound(report, replaces_reference="timing" in names)
+    updates = []
+    try:
+        if "outputs" in names:
+            from benchplan._workflows.accept.outputs import outputs_update
+
+            in_force = golden_files(case, report.shard, lambda path: (golden / path).exists())
+            current = golden / in_force["outputs"] if "outputs" in in_force else None
+            path = folder / names["outputs"]
+            updates.append(outputs_update(case.criteria, result, path, current, policy))
+        if timing_file:
+            updates.append(timing_update(case, result, folder / timing_file, policy))
+    except InputError as error:
+        raise Refusal(str(error)) from None
+    # The time that it takes to get a wrong answer is no reference either.
+    for finding in report.findings:
+        failed = (finding.kind, finding.severity) == ("correctness", "failure")
+        if failed and not policy.replace_outputs:
+            raise Refusal.of_outputs(finding.message)
+    return updates
+
+
+def _check_sound(report: Report, replaces_reference: bool) -> None:
+    # A vanished row or an unusable reference is what accepting puts right. The new values
+    # themselves are checked as they are merged.
+    mended = findings_for(report.comparisons) if replaces_reference and report.comparisons else []
+    explained = {finding.message for finding in mended}
+    for finding in faults(report):
+        if finding.message not in explained:
+            raise Refusal(finding.message)

@@ -1,0 +1,39 @@
+"""Judges files that a workload has already written, as one launch."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from benchplan._base.errors import InputError
+from benchplan._formats.format import FORMATS
+from benchplan._formats.launches import reads_output
+from benchplan._judge.case import judge
+from benchplan._model.case import Case
+from benchplan._model.case_id import shard_in
+from benchplan._model.observation import Ending, Launch
+from benchplan._model.report import CONTROL_FOLDER, LOG_FILE, Report
+from benchplan._runner.observing import CaseObserver
+from benchplan._runner.record import new_report, with_verdict
+from benchplan._runner.references import read_references, stored_files
+
+
+def judge_folder(case: Case, results: Path, golden: Path) -> Report:
+    if not FORMATS.get(case.reading.format).in_files:
+        raise InputError(f"{case.id.name} times its own launch; use `benchplan run`")
+    if reads_output(case.reading) and case.control and (results / CONTROL_FOLDER).is_dir():
+        message = "it mixes the output of both sides; use `benchplan run`"
+        raise InputError.at(results / LOG_FILE, None, message)
+    # There is no control to launch, so timing is held against the stored reference. And with no
+    # exit code to go by, only its results show that anything ran.
+    criteria = replace(case.criteria, results_optional=False)
+    case = replace(case, control=None, criteria=criteria)
+    shard = shard_in(results.name) or 0
+    report = new_report(case, shard if shard < case.shards else 0, case.label)
+    report.hardware = ""  # The folder may come from any machine.
+    stored = stored_files(case, report.shard, golden)
+    observer = CaseObserver(case, results / LOG_FILE, stored.get("outputs"))
+    observation = observer.observe(Launch(), Ending(), results)
+    references = read_references(case, stored, Path(), case.label, report.hardware)
+    return with_verdict(report, judge(case, [observation], references, report.shard))

@@ -1,0 +1,123 @@
+"""A format, a sampler, a provider or a vendor is added by adding one file to a copy of the code."""
+
+import ast
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchplan._formats.format import FORMATS
+
+ROOT = Path(__file__).parents[2]
+PACKAGE = ROOT / "harness/benchplan"
+MANUAL = (ROOT / "docs/architecture.md").read_text("utf-8")
+
+VENDOR = """
+from benchplan._devices.vendor import Device, Vendor
+class Npu(Vendor):
+    variable = "NPU_VISIBLE"
+    separator = ":"
+VENDOR = Npu()
+"""
+SAMPLER = """
+from benchplan._sampling.sampler import Sampler
+class Twice(Sampler):
+    rank = 1
+    def suits(self, case):
+        return case.id.workload == "twice"
+    def sample(self, case, launcher, referee):
+        launcher.launch("treatment")
+        launcher.launch("treatment")
+SAMPLER = Twice()
+"""
+PROVIDER = """
+from benchplan._environments.provider import Provider
+from benchplan._environments.recipe import Recipe
+class Greeting(Provider):
+    summary = "A file of one word."
+    def check(self, file, diagnostics, watched):
+        watched.add(file)
+    def request(self, file, python):
+        return Recipe(variables={"WORD": file.read_text()}), file.read_text()
+    def lock(self, recipe, prefix, cache):
+        return {"conda": [], "pip": []}
+    def build(self, recipe, prefix, cache):
+        prefix.mkdir(exist_ok=True)
+        (prefix / "word").write_text(recipe.variables["WORD"])
+        return {"greeting": "1.0"}
+    def activate(self, prefix, variables):
+        return {**variables, "WORD": (prefix / "word").read_text()}
+PROVIDER = Greeting()
+"""
+
+
+@pytest.fixture
+def extended(bench, tmp_path, monkeypatch):
+    """Adds a file to a copy of the package, and returns a way to run that copy."""
+    copy = shutil.copytree(PACKAGE, tmp_path / "code/benchplan")
+    monkeypatch.setenv("PYTHONPATH", str(copy.parent))
+    monkeypatch.setenv("BENCHPLAN_CACHE", str(tmp_path / "cache"))
+
+    def run(*words):
+        command = [sys.executable, "-m", "benchplan", *map(str, words)]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    def add(path, text):
+        (copy / path).write_text(text)
+        return run
+
+    return add
+
+
+@pytest.mark.slow
+def test_the_manuals_format_is_planned_run_accepted_judged_and_detected(bench, extended):
+    path, text = re.search(
+        r"`(_formats/readers/\w+\.py)`.*?```python\n(.*?)```", MANUAL, re.S
+    ).groups()
+    run, name = extended(path, text), Path(path).stem
+    options = {"format": name, "compare": "timing"}
+    run(*bench.plan("echo 'took: sort 2.5 ms'", **options).arguments())
+    assert run("accept", "plan.yml", "--results", "out").returncode == 0
+    assert run(*bench.arguments()).returncode == 0
+    slower = run(*bench.plan("echo 'took: sort 5 ms'", **options).arguments())
+    assert (slower.returncode, "sort 2.00x slower" in slower.stdout) == (1, True)
+    (series,) = json.loads(run("read", bench.folder / "workload.log", "--json").stdout)["series"]
+    assert (series["name"], series["values"]) == ("sort", [5])
+
+
+@pytest.mark.slow
+def test_a_vendor_a_sampler_and_a_provider(bench, extended, monkeypatch):
+    extended("_devices/vendors/npu.py", VENDOR)
+    extended("_sampling/samplers/twice.py", SAMPLER)
+    run = extended("_environments/providers/greeting.py", PROVIDER)
+    monkeypatch.setenv("NPU_VISIBLE", "4,5,6")
+    Path("word.txt").write_text("hello")
+    options = {"on_platform": {"devices": [0, 1]}, "device_count": 2, "greeting": "word.txt"}
+    done = run(*bench.plan("echo $WORD $NPU_VISIBLE", name="twice", **options).arguments())
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert (bench.log(), bench.report()["packages"]) == ("hello 4:5\n" * 2, {"greeting": "1.0"})
+
+
+def test_only_formats_and_the_plaidml_dialect_know_a_formats_name():
+    # `json` is also the name of a flag.
+    names = set(FORMATS.names()) - {"json"}
+    allowed = (PACKAGE / "_formats/readers", PACKAGE / "_plan/plaidml.py")
+    found = [
+        f"{path.relative_to(PACKAGE)}:{node.lineno}"
+        for path in PACKAGE.rglob("*.py")
+        if not any(map(path.is_relative_to, allowed))
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and node.value in names
+    ]
+    assert found == []
+
+
+def test_only_the_gate_is_public():
+    names = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
+    assert {name for name in names if not name.startswith("_")} == {"gate.py"}
+    tree = ast.parse((PACKAGE / "__init__.py").read_bytes())
+    assert [ast.unparse(node).split()[0] for node in tree.body[1:]] == ["__version__"]
