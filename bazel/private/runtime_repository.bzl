@@ -35,15 +35,24 @@ def _downloads(rctx):
     rctx.file("seed/downloads.lock")
     return folder if usable else str(rctx.path("seed/downloads"))
 
-def _runtime_repository_impl(rctx):
-    if rctx.os.name != "linux" or rctx.os.arch not in ["amd64", "x86_64"]:
-        fail(_WRONG_SYSTEM.format(rctx.os.name, rctx.os.arch))
-    lock = rctx.path(Label(":runtime/environment.lock.json"))
-    sources = harness_sources(rctx)
-    watch_sources(rctx, sources.get_child("benchplan", "_environments"))
-    pins = json.decode(rctx.read(lock, watch = "yes"))["environments"]["default"]["conda"]
+def _bootstrap(rctx, python, mode, lock):
+    return rctx.execute(
+        [python, "-BEs", "-m", "benchplan._environments.bootstrap", mode, lock, rctx.path("")],
+        working_directory = str(harness_sources(rctx)),
+        timeout = 3600,
+    )
 
-    # The archive is made by Python code, so a throwaway Python comes first.
+def _unpack_cached(rctx, lock):
+    """Returns the prefix; None if the machine's cache lacks the archive, or no Python can read it."""
+    python = rctx.which("python3")
+    if not python:
+        return None
+    rctx.report_progress("Unpacking the runner's Python")
+    result = _bootstrap(rctx, python, "cached", lock)
+    return None if result.return_code else result.stdout
+
+def _build(rctx, lock, pins):
+    """Returns the prefix. A throwaway Python packs: the machine's might compress to other bytes."""
     rctx.report_progress("Installing the runner's Python")
     downloads = _downloads(rctx)
     _checked(rctx.execute(
@@ -55,13 +64,17 @@ def _runtime_repository_impl(rctx):
         timeout = 3600,
     ), "install Python")
     rctx.report_progress("Packing the runner's Python")
-    prefix = _checked(rctx.execute(
-        [rctx.path(_SEED + "/bin/python"), "-BEs", "-m", "benchplan._environments.bootstrap"] +
-        [lock, rctx.path("")],
-        working_directory = str(sources),
-        timeout = 3600,
-    ), "pack its interpreter")
+    packed = _bootstrap(rctx, rctx.path(_SEED + "/bin/python"), "build", lock)
     rctx.delete("seed")
+    return _checked(packed, "pack its interpreter")
+
+def _runtime_repository_impl(rctx):
+    if rctx.os.name != "linux" or rctx.os.arch not in ["amd64", "x86_64"]:
+        fail(_WRONG_SYSTEM.format(rctx.os.name, rctx.os.arch))
+    lock = rctx.path(Label(":runtime/environment.lock.json"))
+    watch_sources(rctx, harness_sources(rctx).get_child("benchplan", "_environments"))
+    pins = json.decode(rctx.read(lock, watch = "yes"))["environments"]["default"]["conda"]
+    prefix = _unpack_cached(rctx, lock) or _build(rctx, lock, pins)
     rctx.file("prefix.txt", prefix.strip(), executable = False)
     rctx.file("BUILD.bazel", "")
 

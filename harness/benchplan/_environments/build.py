@@ -35,7 +35,7 @@ def archived(recipe: Recipe, title: str, fallback: Path) -> Path:
     """Returns a folder holding ARCHIVE and DIGEST: in the cache if possible, else in `fallback`."""
 
     def build_under(root: Path) -> Path:
-        entry = root / cache.ARCHIVES / recipe.key()[:20]
+        entry = _entry(root, recipe)
         return store.hold(entry, lambda folder: _build(recipe, title, folder, root), root)
 
     try:
@@ -51,11 +51,17 @@ def archived(recipe: Recipe, title: str, fallback: Path) -> Path:
 def export(recipe: Recipe, title: str, folder: Path) -> Path:
     """Puts the archive and an unpacked copy into a Bazel repository. Returns the copy's prefix."""
     with tempfile.TemporaryDirectory(dir=folder) as fallback:
-        source = archived(recipe, title, Path(fallback))
-        for name in (ARCHIVE, DIGEST):
-            # Not a hard link: damage to the cache must not reach Bazel's copy.
-            shutil.copyfile(source / name, folder / name)
-    return store.unpack_beside(folder)
+        return _export(archived(recipe, title, Path(fallback)), folder)
+
+
+def export_cached(recipe: Recipe, folder: Path) -> Path:
+    """Like `export`, but raises InputError where that would build the archive."""
+
+    def refuse(entry: Path) -> None:
+        raise InputError(f"{entry} is not in the cache")
+
+    root = Path(os.path.realpath(cache.cache_root()))
+    return _export(store.hold(_entry(root, recipe), refuse), folder)
 
 
 @contextlib.contextmanager
@@ -78,6 +84,17 @@ def python_distributions(prefix: Path) -> list[Message]:
     found = (cast(Message, dist.metadata) for dist in metadata.distributions(path=folders))
     named = (fields for fields in found if fields and "Name" in fields and "Version" in fields)
     return sorted(named, key=lambda fields: (fields["Name"], fields["Version"]))
+
+
+def _entry(root: Path, recipe: Recipe) -> Path:
+    return root / cache.ARCHIVES / recipe.key()[:20]
+
+
+def _export(source: Path, folder: Path) -> Path:
+    for name in (ARCHIVE, DIGEST):
+        # Not a hard link: damage to the cache must not reach Bazel's copy.
+        shutil.copyfile(source / name, folder / name)
+    return store.unpack_beside(folder)
 
 
 def _build(recipe: Recipe, title: str, folder: Path, root: Path) -> None:
