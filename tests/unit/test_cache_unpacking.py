@@ -257,6 +257,36 @@ def test_bazels_own_copy_is_used_only_where_no_workload_can_write(folder, cache,
     assert acquired(folder, scratch)[0].is_relative_to(cache)
 
 
+def test_bazels_copies_share_files_with_each_other_but_not_with_one_that_can_be_written(
+    folder, scratch, tmp_path
+):
+    copies = [store.unpack_beside(shutil.copytree(folder, tmp_path / name)) for name in "ab"]
+    assert (copies[0] / "lib/a").samefile(copies[1] / "lib/a")
+    overwrite(store.acquire(folder, scratch) / "lib/a")
+    for prefix in copies:
+        assert_whole(prefix)
+
+
+def test_a_changed_master_is_not_passed_on(folder, tmp_path):
+    other = shutil.copytree(folder, tmp_path / "other")
+    overwrite(store.unpack_beside(folder) / "lib/a")
+    assert_whole(store.unpack_beside(other))
+
+
+@pytest.mark.parametrize("obstacle", ["no cache", "no links"])
+def test_bazels_copy_is_unpacked_where_it_cannot_be_linked(folder, cache, monkeypatch, obstacle):
+    def refuse(*_):
+        raise PermissionError
+
+    if obstacle == "no cache":
+        cache.rmdir()
+    else:
+        monkeypatch.setattr(os, "link", refuse)
+    prefix = store.unpack_beside(folder)
+    assert (prefix / "lib/a").stat().st_nlink == 1
+    assert_whole(prefix)
+
+
 def test_the_launchers_part_runs_from_a_zip_with_the_standard_library_alone(folder, tmp_path):
     package = Path(benchplan.__file__).parent
     with zipfile.ZipFile(tmp_path / "harness.zip", "w") as archive:

@@ -6,7 +6,9 @@ import io
 import mmap
 import os
 import re
+import stat
 import tarfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchplan._base.archives import add_member, reproducible_tar
@@ -17,38 +19,46 @@ _MAX_SCRIPT_BYTES = 2**20
 
 
 def pack(prefix: Path, archive: Path) -> None:
-    relocated: set[Path] = set()
+    relocated: set[str] = set()
     with reproducible_tar(archive) as tar:
-        for folder, folders, files in os.walk(prefix):
-            folders.sort()
+        for name in _member_names(prefix):
+            # Bytecode holds a hash of its source, and so of the prefix in that.
+            if _source_of(name) not in relocated:
+                _add(tar, prefix, name, relocated)
+
+
+def _member_names(prefix: Path) -> Iterator[str]:
+    for folder, folders, files in os.walk(prefix):
+        folders.sort()
+        parent = Path(folder).relative_to(prefix).as_posix()
+        if parent != "conda-meta":  # It holds paths, times and URLs.
             for name in sorted(folders + files):
-                path = Path(folder, name)
-                if path.parent == prefix / "conda-meta":  # It holds paths, times and URLs.
-                    continue
-                # Bytecode holds a hash of its source, and so of the prefix in that.
-                if path.parent.name != "__pycache__" or _source_of(path) not in relocated:
-                    _add(tar, prefix, path, relocated)
+                yield name if parent == "." else f"{parent}/{name}"
 
 
-def _source_of(bytecode: Path) -> Path:
-    return bytecode.parent.parent / f"{bytecode.name.partition('.')[0]}.py"
+def _source_of(name: str) -> str | None:
+    """Returns None for all but bytecode."""
+    folder, separator, file = name.rpartition("__pycache__/")
+    return f"{folder}{file.partition('.')[0]}.py" if separator else None
 
 
-def _add(tar: tarfile.TarFile, prefix: Path, path: Path, relocated: set[Path]) -> None:
-    info = tarfile.TarInfo(path.relative_to(prefix).as_posix())
+def _add(tar: tarfile.TarFile, prefix: Path, name: str, relocated: set[str]) -> None:
+    path = prefix / name
+    mode = path.lstat().st_mode
+    info = tarfile.TarInfo(name)
     info.mode = 0o755
-    if path.is_symlink():
+    if stat.S_ISLNK(mode):
         target = os.readlink(path)
         inside = f"{target}/".startswith(f"{prefix}/")
         info.type = tarfile.SYMTYPE
         info.linkname = os.path.relpath(target, path.parent) if inside else target
         tar.addfile(info)
-    elif path.is_dir():
+    elif stat.S_ISDIR(mode):
         info.type = tarfile.DIRTYPE
         tar.addfile(info)
     else:
-        info.mode = 0o555 if path.stat().st_mode & 0o100 else 0o444
-        content = _portable_content(prefix, path, info.name)
+        info.mode = 0o555 if mode & stat.S_IXUSR else 0o444
+        content = _portable_content(prefix, path, name)
         if content is None:
             add_member(tar, info, path)
             return
@@ -56,7 +66,7 @@ def _add(tar: tarfile.TarFile, prefix: Path, path: Path, relocated: set[Path]) -
             if path.suffix == ".pyc":  # Its strings carry their length; the source serves instead.
                 return
             info.pax_headers = {RELOCATE_HEADER: "1"}
-            relocated.add(path)
+            relocated.add(name)
         info.size = len(content)
         tar.addfile(info, io.BytesIO(content))
 

@@ -46,8 +46,11 @@ def acquire(folder: Path, scratch: Path) -> Path:
 
 
 def unpack_beside(folder: Path) -> Path:
+    """Leaves the copy that is only ever used read-only, and so can share its files with others."""
     folder = Path(os.path.realpath(folder))
     entry = folder / BESIDE / _entry_name(folder)
+    with contextlib.suppress(OSError):  # The cache is not usable, or allows no link from here.
+        return hold(entry, lambda prefix: _link(folder, prefix))
     return hold(entry, lambda prefix: _unpack(folder, prefix))
 
 
@@ -128,15 +131,36 @@ def _entry_name(folder: Path) -> str:
 
 
 def _unpack(folder: Path, prefix: Path) -> None:
-    from benchplan._base.digests import file_digest
     from benchplan._environments.unpack import unpack
 
+    _require_room(prefix)
+    unpack(_checked_archive(folder), prefix)
+
+
+def _link(folder: Path, prefix: Path) -> None:
+    from benchplan._environments.unpack import link_copy, unpack_master
+
+    _require_room(prefix)
+    root = Path(os.path.realpath(cache.cache_root()))
+    if root.stat().st_dev != folder.stat().st_dev:
+        raise OSError(f"{root} is on another file system")
+    entry = root / cache.MASTERS / _entry_name(folder)
+    master = hold(entry, lambda target: unpack_master(_checked_archive(folder), target), root)
+    link_copy(master, prefix)
+
+
+def _require_room(prefix: Path) -> None:
     if len(os.fsencode(prefix)) > PREFIX_LENGTH:
         raise OSError(f"the path {prefix} is longer than {PREFIX_LENGTH} bytes")
+
+
+def _checked_archive(folder: Path) -> Path:
+    from benchplan._base.digests import file_digest
+
     # tarfile takes some cuts for the archive's end, and checks no checksum of a stream.
     if file_digest(folder / ARCHIVE).encode() != (folder / DIGEST).read_bytes().strip():
         raise _damaged(folder / ARCHIVE)
-    unpack(folder / ARCHIVE, prefix)
+    return folder / ARCHIVE
 
 
 def _damaged(path: Path) -> InputError:
