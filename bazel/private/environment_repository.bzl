@@ -1,6 +1,7 @@
 """One conda environment. Bazel fetches it only when a selected test needs it."""
 
-load(":run_harness.bzl", "fail_without_traceback", "harness_command", "run_harness")
+load(":failure.bzl", "fail_on_use")
+load(":run_harness.bzl", "harness_command", "run_harness")
 
 _BUILD = """\
 filegroup(
@@ -17,8 +18,10 @@ def _environment_repository_impl(rctx):
     rctx.report_progress("Building the environment of " + json.decode(rctx.attr.request)["title"])
     rctx.file("request.json", rctx.attr.request, executable = False)
     rctx.file("BUILD.bazel", _BUILD)
-    if not run_harness(rctx, harness + ["repository.environment", rctx.path("request.json")]):
-        fail_without_traceback(rctx)
+    result = run_harness(rctx, harness + ["repository.environment", rctx.path("request.json")])
+    if result.return_code:
+        # The lines before the last are the installer's own, and have been shown.
+        fail_on_use(rctx, "environment", result.stderr.strip().rpartition("\n")[2])
 
 environment_repository = repository_rule(
     implementation = _environment_repository_impl,

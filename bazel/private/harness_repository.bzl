@@ -1,4 +1,4 @@
-"""The runner as tests get it: a launcher, a ZIP of its code, and its interpreter's archive."""
+"""The runner as Bazel gets it: a launcher, ZIPs of its code, and its interpreter's archive."""
 
 load(":runtime_repository.bzl", "runtime_repository")
 load(":sources.bzl", "harness_sources", "watch_sources")
@@ -6,11 +6,14 @@ load(":sources.bzl", "harness_sources", "watch_sources")
 _BUILD = """\
 exports_files(["launch.py"])
 
-filegroup(
-    name = "harness",
-    srcs = ["environment.sha256", "environment.tar.gz", "harness.zip"],
-    visibility = ["//visibility:public"],
-)
+[
+    filegroup(
+        name = name,
+        srcs = ["environment.sha256", "environment.tar.gz", name + ".zip"],
+        visibility = ["//visibility:public"],
+    )
+    for name in ["runner", "tools"]
+]
 """
 
 def _harness_repository_impl(rctx):
@@ -22,7 +25,7 @@ def _harness_repository_impl(rctx):
     for name in ["environment.sha256", "environment.tar.gz"]:
         rctx.symlink(prefix_file.dirname.get_child(name), name)
     result = rctx.execute(
-        [python, "-BEs", "-m", "benchplan._bazel.bundle", rctx.path("harness.zip")],
+        [python, "-BEs", "-m", "benchplan._bazel.bundle", rctx.path("")],
         working_directory = str(sources),
     )
     if result.return_code:

@@ -7,6 +7,12 @@ import os
 import sys
 
 
+def _code(here: str) -> str:
+    """A `bazel run` tool has all of the code among its files, and a test only the runner's."""
+    tools = os.path.join(here, "tools.zip")
+    return tools if os.path.exists(tools) else os.path.join(here, "runner.zip")
+
+
 def _interpreter_prefix(here: str) -> str:
     archive = os.path.realpath(os.path.join(here, "environment.tar.gz"))
     try:
@@ -17,7 +23,7 @@ def _interpreter_prefix(here: str) -> str:
             return prefix
     except OSError:
         pass
-    sys.path.insert(0, os.path.join(here, "harness.zip"))
+    sys.path.insert(0, _code(here))
     from pathlib import Path
 
     from benchplan._environments.store import acquire
@@ -29,11 +35,10 @@ def _interpreter_prefix(here: str) -> str:
 def main() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     python = os.path.join(_interpreter_prefix(here), "bin", "python3")
-    harness = os.path.join(here, "harness.zip")
     # Some toolchains set these, and Python takes them for its own path even under -I.
     for name in ("PYTHONEXECUTABLE", "__PYVENV_LAUNCHER__"):
         os.environ.pop(name, None)
-    os.execv(python, [python, "-I", "-S", "-B", "-X", "utf8", harness, *sys.argv[1:]])
+    os.execv(python, [python, "-I", "-S", "-B", "-X", "utf8", _code(here), *sys.argv[1:]])
 
 
 if __name__ == "__main__":

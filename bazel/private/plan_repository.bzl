@@ -1,6 +1,10 @@
 """Reads a plan into a repository of case files, with a `plan.bzl` that lists them."""
 
-load(":run_harness.bzl", "fail_without_traceback", "harness_command", "run_harness")
+load(":failure.bzl", "fetch_again_next_time")
+load(":run_harness.bzl", "harness_command", "run_harness")
+
+_FAILED_PLAN = "PLAN = struct(errors = {})\n"
+_NO_ENVIRONMENTS = "def plan_environments():\n    pass\n"
 
 def read_plan(ctx, function, name, file):
     """Runs a function of `benchplan._bazel.repository`, and watches all that it read.
@@ -12,7 +16,7 @@ def read_plan(ctx, function, name, file):
       file: Its label.
 
     Returns:
-      The function's answer; empty if it failed.
+      The function's answer, which has `errors` if it failed.
     """
     harness = harness_command(ctx, watch = True)
     ctx.watch(file)
@@ -20,9 +24,11 @@ def read_plan(ctx, function, name, file):
     root = ctx.path(file)
     for _ in relative.split("/"):
         root = root.dirname
-    ctx.file("answer.json", "{}")
+    ctx.file("answer.json", "{}")  # Makes the folder.
     arguments = ["repository." + function, name, root, relative, ctx.path("answer.json")]
-    run_harness(ctx, harness + arguments)
+    result = run_harness(ctx, harness + arguments)
+    if result.return_code:
+        return {"errors": "{}: could not be read\n{}".format(relative, result.stderr)}
     answer = json.decode(ctx.read("answer.json", watch = "no"))
     for path in answer.get("files", []):
         ctx.watch(path)
@@ -33,8 +39,13 @@ def read_plan(ctx, function, name, file):
     return answer
 
 def _plan_repository_impl(rctx):
-    if not read_plan(rctx, "plan", rctx.attr.plan_name, rctx.attr.file):
-        fail_without_traceback(rctx)
+    answer = read_plan(rctx, "plan", rctx.attr.plan_name, rctx.attr.file)
+    if "errors" in answer:
+        # `plan_tests` reports them, so that a WORKSPACE file can still load this repository.
+        rctx.file("plan.bzl", _FAILED_PLAN.format(repr(answer["errors"])))
+        rctx.file("environments.bzl", _NO_ENVIRONMENTS)
+        rctx.file("BUILD.bazel", "")
+        fetch_again_next_time(rctx)
 
 plan_repository = repository_rule(
     implementation = _plan_repository_impl,

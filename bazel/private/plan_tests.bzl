@@ -5,6 +5,7 @@
 """
 
 load("@rules_python//python:defs.bzl", "py_test")
+load(":failure.bzl", "failure")
 load(":harness_target.bzl", "harness_attributes", "harness_binary")
 load(":installation.bzl", "wheel_installation")
 load(":package.bzl", "wheel_package")
@@ -44,6 +45,9 @@ def plan_tests(name, plan, package = None, version = "", strict = False, prefix 
     """
     if name == "all":
         fail("plan_tests: the name 'all' is Bazel's wildcard; choose another, such as 'plan'")
+    if hasattr(plan, "errors"):
+        failure(name = name, message = plan.errors)
+        return
     _check_subpackages(plan, prefix)
     packages = _packages_by_variant(package)
     platforms = {key: declare_platform(name, key, plan.platforms, prefix) for key in plan.platforms}
@@ -60,7 +64,7 @@ def plan_tests(name, plan, package = None, version = "", strict = False, prefix 
         members = [":" + prefix + test for test in tests]
         native.test_suite(name = key, tests = members, tags = ["manual"], visibility = visibility)
     if strict:
-        attributes = harness_attributes("tools.lint", {"WARNINGS": plan.repository + "//:warnings.txt"})
+        attributes = harness_attributes("strict.check", {"WARNINGS": plan.repository + "//:warnings.txt"})
         py_test(name = name + ".check", size = "small", tags = tags, visibility = visibility, **attributes)
     _declare_tools(name, plan, packages, platforms, prefix, visibility)
 

@@ -14,16 +14,10 @@ def harness_command(ctx, watch):
     """
     python = ctx.path(Label("@benchplan_harness//:python.txt"))
     if watch:
-        ctx.watch(Label("@benchplan_harness//:harness.zip"))
-    harness = python.dirname.get_child("harness.zip")
+        ctx.watch(Label("@benchplan_harness//:tools.zip"))
+    harness = python.dirname.get_child("tools.zip")
     return [ctx.read(python, watch = "auto"), "-I", "-S", "-B", "-X", "utf8", harness]
 
 def run_harness(ctx, command):
-    """Shows the command's messages as they come. Returns whether it succeeded."""
-    return ctx.execute(command, quiet = False, timeout = 6 * _HOURS).return_code == 0
-
-def fail_without_traceback(rctx):
-    """Fails a fetch whose cause has been printed. `fail` would bury it under a Starlark traceback."""
-    note = 'echo "rules_benchplan: so Bazel finds no repository for $0; put right what is above" >&2'
-    rctx.execute(["sh", "-c", note, rctx.name], quiet = False)
-    rctx.delete("")
+    """Shows the command's messages as they come, and returns its result."""
+    return ctx.execute(command, quiet = False, timeout = 6 * _HOURS)

@@ -1,20 +1,51 @@
 """Zips this package with its bytecode, so that a test has one input for it and compiles nothing.
 
-Usage: python -m benchplan._bazel.bundle OUT
+Usage: python -m benchplan._bazel.bundle FOLDER
 """
 
 from __future__ import annotations
 
 import py_compile
+import shutil
 import sys
 import tempfile
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import benchplan
 
+# What tests and build actions get, so that a change to any other code reruns none of them.
+RUNNER = "runner.zip"
+# The whole package, for repository rules and `bazel run` tools.
+TOOLS = "tools.zip"
+
+# Packages go in whole, since some find their modules by listing them.
+_RUNNER_PARTS = (
+    "__init__.py",
+    "_base",
+    "_devices",
+    "_environments",
+    "_formats",
+    "_gate",
+    "_judge",
+    "_model",
+    "_runner",
+    "_sampling",
+    "_wheels",
+    "_bazel/__init__.py",
+    "_bazel/actions.py",
+    "_bazel/bundles.py",
+    "_bazel/main.py",
+    "_bazel/runfiles.py",
+    "_bazel/strict.py",
+    "_bazel/test.py",
+)
+_SUFFIXES = (".py", ".json", ".j2", ".css", ".js")
+_PACKAGE = Path(benchplan.__file__).parent
+
 # Started with -S, because `site` costs every test a few milliseconds.
-_MAIN = """\
+_MAIN = b"""\
 import sys
 sys.path.append(f"{sys.base_prefix}/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages")
 from benchplan._bazel.main import main
@@ -22,15 +53,26 @@ main()
 """
 
 
-def bundle(out: Path) -> None:
-    package = Path(benchplan.__file__).parent
-    files = {
-        path.relative_to(package.parent).as_posix(): path.read_bytes()
-        for path in package.rglob("*")
-        if path.suffix in (".py", ".json", ".j2", ".css", ".js")
-    }
-    files["__main__.py"] = _MAIN.encode()
-    with zipfile.ZipFile(out, "w") as archive, tempfile.TemporaryDirectory() as folder:
+def bundle(folder: Path) -> None:
+    # The runner's comes first, because bytecode depends on which strings its process has seen.
+    runner = _read(_PACKAGE / part for part in _RUNNER_PARTS)
+    _append(folder / RUNNER, {**runner, "__main__.py": _MAIN})
+    shutil.copyfile(folder / RUNNER, folder / TOOLS)
+    others = {name: content for name, content in _read([_PACKAGE]).items() if name not in runner}
+    _append(folder / TOOLS, others)
+
+
+def _read(parts: Iterable[Path]) -> dict[str, bytes]:
+    files = {}
+    for part in parts:
+        for path in part.rglob("*") if part.is_dir() else [part]:
+            if path.suffix in _SUFFIXES:
+                files[path.relative_to(_PACKAGE.parent).as_posix()] = path.read_bytes()
+    return files
+
+
+def _append(out: Path, files: dict[str, bytes]) -> None:
+    with zipfile.ZipFile(out, "a") as archive, tempfile.TemporaryDirectory() as folder:
         source, compiled = Path(folder, "source.py"), Path(folder, "compiled")
         for name, content in sorted(files.items()):
             archive.writestr(zipfile.ZipInfo(name), content)

@@ -29,10 +29,7 @@ def environments(args: list[str]) -> None:
     name, root, path, answer = args
 
     def read(watched: set[Path]) -> dict[str, Any]:
-        try:
-            found = PlanEnvironments(name, load_plan(Path(path), Path(), watched), watched)
-        except InputError:
-            return {"environments": {}}
+        found = PlanEnvironments(name, load_plan(Path(path), Path(), watched), watched)
         return {"environments": found.requests}
 
     _answer(root, Path(answer), read)
@@ -53,10 +50,13 @@ def plan(args: list[str]) -> None:
 
 
 def _answer(root: str, answer: Path, work: Callable[[set[Path]], dict[str, Any]]) -> None:
-    """Runs `work` in the workspace, then tells Starlark its result and what to watch."""
+    """Runs `work` in the workspace, then tells Starlark its result or errors, and what to watch."""
     os.chdir(root)
     watched: set[Path] = set()
-    result = work(watched)
+    try:
+        result = work(watched)
+    except InputError as error:
+        result = {"errors": str(error)}
     # Whether a path exists is seen in the listing of its nearest existing parent.
     paths = {next(p for p in (path, *path.parents) if p.exists()) for path in map(_full, watched)}
     result["files"] = sorted(str(path) for path in paths if not path.is_dir())

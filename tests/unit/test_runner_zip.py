@@ -1,0 +1,69 @@
+"""The ZIP that Bazel's tests get holds all that they import, and nothing else."""
+
+import ast
+import json
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from benchplan._bazel.bundle import RUNNER, TOOLS, bundle
+from tests.support.environments import write_plan
+
+
+@pytest.fixture(scope="module")
+def zips(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("zips")
+    bundle(folder)
+    return folder
+
+
+def names_in(path):
+    with zipfile.ZipFile(path) as archive:
+        return set(archive.namelist())
+
+
+def test_only_the_tools_get_the_plans_reader_the_page_and_the_command_line(zips):
+    runner, tools = names_in(zips / RUNNER), names_in(zips / TOOLS)
+    assert runner < tools
+    for part in ("_plan", "_results", "_history", "_report", "_cli", "_init", "_bazel/repository"):
+        assert not any(name.startswith(f"benchplan/{part}") for name in runner), part
+    assert "benchplan/_report/page/page.css" in tools
+
+
+def test_what_a_test_or_action_imports_late_is_there_too(zips):
+    names = names_in(zips / RUNNER)
+    left_out = {
+        name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        for name in names_in(zips / TOOLS) - names
+    }
+    entries = [name for name in names if "/_bazel/" in name and name.endswith(".py")]
+    assert entries
+    for name in entries:
+        for node in ast.walk(ast.parse(zipfile.Path(zips / RUNNER, name).read_bytes())):
+            if isinstance(node, ast.ImportFrom):
+                imported = {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+                assert not imported & left_out, f"{name} needs more of bundle._RUNNER_PARTS"
+
+
+def test_a_case_runs_from_the_runners_zip_alone(zips, tmp_path, monkeypatch):
+    def enter(code, *args, **options):
+        subprocess.run([sys.executable, "-I", zips / code, *args], check=True, **options)
+
+    monkeypatch.chdir(tmp_path)
+    write_plan("echo from the zip", data=["workload.sh"])
+    repository, main = tmp_path / "runfiles/plan", tmp_path / "runfiles/main"
+    for folder in (repository, main):
+        folder.mkdir(parents=True)
+    enter(TOOLS, "repository.plan", "plan", tmp_path, "plan.yml", repository / "answer.json")
+    (case,) = repository.glob("cases/*.json")
+    variables = {
+        "BENCHPLAN_CASE": f"plan/cases/{case.name}",
+        "TEST_TARGET": "//:s/w/cpu",
+        "TEST_UNDECLARED_OUTPUTS_DIR": str(tmp_path / "out"),
+    }
+    enter(RUNNER, "test.run", cwd=main, env={**os.environ, **variables})
+    assert json.loads((tmp_path / "out/report.json").read_text())["status"] == "PASS"
+    assert (tmp_path / "out/workload.log").read_text() == "from the zip\n"
