@@ -11,17 +11,40 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# A group runs in one process, which has one Bazel server. The longest start first, and the other
+# files, each a group of its own, fill the time of whichever process is free.
+LONG_GROUPS = {
+    "projects": ["e2e/test_own_plan", "e2e/test_remote", "e2e/test_examples"],
+    "consumer": [
+        "e2e/test_targets",
+        "e2e/test_verdicts",
+        "e2e/test_wheels",
+        "e2e/test_narrow_inputs",
+        "e2e/test_devices",
+        "e2e/test_control",
+        "e2e/test_tutorial",
+        "e2e/test_failures",
+        "e2e/test_install",
+        "e2e/test_environments",
+    ],
+    "launcher": ["e2e/test_launcher"],
+    "bazel9": ["e2e/test_bazel9"],
+    "grid": ["e2e/test_grid_lifecycle"],
+    "conda": ["unit/test_environment_with_conda"],
+}
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keeps tests that share a costly fixture in one of the two processes."""
-    groups = {
-        item.path: fixture
-        for fixture in ("consumer", "own")
-        for item in items
-        if fixture in item.fixturenames
-    }
+    groups = {file: group for group, files in LONG_GROUPS.items() for file in files}
+    ranks = {file: rank for rank, file in enumerate(groups)}
+
+    def file_of(item):
+        return f"{item.path.parent.name}/{item.path.stem}"
+
+    items.sort(key=lambda item: ranks.get(file_of(item), len(ranks)))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(groups.get(item.path, item.path.stem)))
+        item.add_marker(pytest.mark.xdist_group(groups.get(file_of(item), item.path.stem)))
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,8 @@
 import pytest
 
-from tests.support.bazel import JVM_FLAGS, Workspace, copy_checkout
+from benchplan._environments.bootstrap import TITLE, runtime_recipe
+from benchplan._environments.build import archived
+from tests.support.bazel import JVM_FLAGS, ROOT, Workspace, copy_checkout
 
 
 def pytest_collection_modifyitems(items):
@@ -23,29 +25,23 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def consumer(tmp_path_factory, source):
-    """One workspace for most tests, as a new one takes 20 s. Its path has a space on purpose."""
+def runtime(tmp_path_factory):
+    """The folder of the runner's archive. Built here, so that no racing server needs a seed."""
+    recipe = runtime_recipe(ROOT / "bazel/private/runtime/environment.lock.json")
+    return archived(recipe, TITLE, tmp_path_factory.mktemp("runtime"))
+
+
+@pytest.fixture(scope="session")
+def consumer(tmp_path_factory, source, runtime):
+    """One workspace for most tests, as a new one takes 15 s. Its path has a space on purpose."""
     workspace = Workspace(tmp_path_factory.mktemp("consumer") / "my project", source)
     yield workspace
     workspace.close()
 
 
 @pytest.fixture(scope="session")
-def own(source):
-    """This repository's own workspace."""
-    workspace = Workspace(source, source)
+def neighbour(tmp_path_factory, source, runtime):
+    """A second workspace, for what has to hold between two."""
+    workspace = Workspace(tmp_path_factory.mktemp("neighbour") / "workspace", source)
     yield workspace
     workspace.close()
-
-
-@pytest.fixture
-def new_workspace(tmp_path, source):
-    made = []
-
-    def make(root=None, **options):
-        made.append(Workspace(root or tmp_path / f"workspace{len(made)}", source, **options))
-        return made[-1]
-
-    yield make
-    for workspace in made:
-        workspace.close()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.bazel import JVM_FLAGS, ROOT, Workspace
+from tests.support.bazel import JVM_FLAGS, PYTHON_AND_SIX, ROOT, WITHOUT_PYTHON, Workspace
 
 # What Bazel's own module names, and nothing here loads.
 EMPTY_MODULES = (
@@ -61,6 +61,7 @@ SUITES:
       wheel: {args: [-m, tool], wheels: ['tool-{version}-py3-none-any.whl'], conda_env: ci/env.yml}
       sharded: {args: [-c, pass], shards: 2}
       script: {args: [main.py], cwd: scripts}
+      libraries: {runner: sh, args: [-c, 'ls $CONDA_PREFIX/lib'], conda_env: ci/programs.yml}
 """
 BUILD = """
 wheel(name = "tool", distribution = "tool", srcs = ["tool.py"])
@@ -69,21 +70,23 @@ plan_tests(name = "plan", plan = PLAN, package = ":pkg", strict = True)
 """
 FILES = {
     "ci/tool.py": "import six; print(six.__version__)",
-    "ci/env.yml": "dependencies: [python=3.12, pip: [six==1.17.0]]\nvariables: {FROM_FILE: set}",
+    "ci/env.yml": PYTHON_AND_SIX,
+    "ci/programs.yml": WITHOUT_PYTHON,
     "scripts/main.py": "print('script')",
 }
 
 
 def provision(function, *args):
-    script = f'source "$0/tools/lib/provision.sh" && {function} "$@"'
-    return Path(subprocess.check_output(["bash", "-c", script, ROOT, *args], text=True).strip())
+    script = f'source "$0/provision.sh" && source "$0/rule_sets.sh" && {function} "$@"'
+    command = ["bash", "-c", script, ROOT / "tools/lib", *args]
+    return Path(subprocess.check_output(command, text=True).strip())
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory, source):
+def workspace(tmp_path_factory, source, runtime):
     folder = tmp_path_factory.mktemp("bazel9")
     prefix = provision("conda_prefix", "bazel9", "bazel=9.0.0")
-    debian = provision("debian_tree", "platforms", "bazel-platforms")
+    debian = provision("rule_set_tree")
     modules = {name: folder / name for name in [*EMPTY_MODULES.split(), "rules_python"]}
     for name, path in modules.items():
         path.mkdir()
@@ -121,15 +124,17 @@ def test_edits_of_the_plan_and_its_files_are_picked_up(workspace):
     outcome = workspace.test(code=3)
     assert (outcome.executed, outcome.status["s/sharded/cpu"]) == ({"s/sharded/cpu"}, "FAILED")
 
-    workspace.edit("ci/plan.yml", "shards: 2", "shards: many")
-    text = workspace.test(code=1).text
-    assert "ci/plan.yml:10: " in text
-    assert "Traceback" not in text
+    workspace.edit("ci/plan.yml", "shards: 2", "shards: déjà")
+    for _ in range(2):
+        text = workspace.test(code=1).text
+        assert "ci/plan.yml:10: " in text
+        assert "déjà" in text
+        assert "Traceback" not in text
 
     workspace.reset(PLAN, BUILD, {**FILES, "scripts/new.txt": ""})
-    workspace.edit("ci/env.yml", "1.17.0", "1.16.0")
-    assert workspace.test().executed == {"s/sharded/cpu", "s/script/cpu", "s/wheel/cpu"}
-    assert workspace.printed("s/wheel/cpu") == "1.16.0\n"
+    workspace.edit("ci/programs.yml", "1.3.1", "1.2.13")
+    assert workspace.test().executed == {"s/sharded/cpu", "s/script/cpu", "s/libraries/cpu"}
+    assert "libz.so.1.2.13" in workspace.printed("s/libraries/cpu")
 
     workspace.reset(PLAN.replace(", cwd: scripts", ""))
     workspace.bazel("shutdown")

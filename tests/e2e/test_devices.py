@@ -42,10 +42,8 @@ def test_eight_sandboxed_tests_share_two_devices(consumer):
     assert any("waiting for a device" in consumer.printed(f"s/w{n}/card") for n in range(8))
 
 
-def test_leases_stay_inside_the_inherited_devices_and_hold_across_workspaces(
-    consumer, new_workspace
-):
-    workspaces = [consumer.reset(PLAN), new_workspace().reset(PLAN)]
+def test_leases_stay_inside_the_inherited_devices_and_hold_across_workspaces(consumer, neighbour):
+    workspaces = [consumer.reset(PLAN), neighbour.reset(PLAN)]
     for workspace in workspaces:
         workspace.bazel("build", "//ci:s", *FLAGS)
     host = {"CUDA_VISIBLE_DEVICES": "2,3"}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.bazel import processes_with, wait_for
+from tests.support.bazel import PYTHON_AND_SIX, WITHOUT_PYTHON, processes_with, wait_for
 
 PLAN = """
 PLATFORMS: {cpu: {}, cuda-card: {}}
@@ -19,7 +19,10 @@ SUITES:
     runner: python
     workloads:
       six: {args: [-c, 'import os, six; print(six.__version__, os.environ["FROM_FILE"])']}
-      program: {runner: sh, args: [-c, 'bzip2 --help 2>/dev/null && command -v bzip2']}
+      program:
+        conda_env: ci/programs.yml
+        runner: sh
+        args: [-c, 'bzip2 --help 2>/dev/null && command -v bzip2 && ls $CONDA_PREFIX/lib']
       vandal: {runner: sh, args: [-c, 'rm -f $CONDA_PREFIX/lib/python*/site-packages/six.py; true']}
   unbuildable:
     platforms: {cuda-card: {pipelines: [ci]}}
@@ -27,18 +30,16 @@ SUITES:
     runner: python
     workloads: {w: {}}
 """
-ENVIRONMENT = """
-dependencies:
-  - python=3.12
-  - pip: [six==1.17.0]
-variables: {FROM_FILE: set}
-"""
+FILES = {
+    "ci/env.yml": PYTHON_AND_SIX,
+    "ci/programs.yml": WITHOUT_PYTHON,
+    "ci/unbuildable.yml": "dependencies: [python=0.1]",
+}
 
 
 @pytest.fixture
 def workspace(consumer):
-    files = {"ci/env.yml": ENVIRONMENT, "ci/unbuildable.yml": "dependencies: [python=0.1]"}
-    return consumer.reset(PLAN, files=files)
+    return consumer.reset(PLAN, files=FILES)
 
 
 def test_only_a_changed_pin_rebuilds_and_only_what_is_needed_is_built(workspace):
@@ -47,28 +48,33 @@ def test_only_a_changed_pin_rebuilds_and_only_what_is_needed_is_built(workspace)
     assert "ci_plan_env_" in workspace.printed("s/program/cpu")
     assert workspace.report("s/six/cpu")["packages"]["six"] == "1.17.0"
 
-    workspace.write({"ci/env.yml": f"# A comment.\nname: other\n{ENVIRONMENT}"})
+    workspace.write({"ci/env.yml": f"# A comment.\nname: other\n{PYTHON_AND_SIX}"})
     assert workspace.test("//ci:all", "--sandbox_default_allow_network=false").executed == set()
-    workspace.edit("ci/env.yml", "1.17.0", "1.16.0")
-    workspace.test()
-    assert workspace.printed("s/six/cpu") == "1.16.0 set\n"
+    assert "libz.so.1.3.1" in workspace.printed("s/program/cpu")
+    workspace.edit("ci/programs.yml", "1.3.1", "1.2.13")
+    outcome = workspace.test("//ci:all", "--sandbox_default_allow_network=false")
+    assert outcome.executed == {"s/program/cpu"}
+    assert "libz.so.1.2.13" in workspace.printed("s/program/cpu")
 
 
-def test_an_environment_that_cannot_be_built_names_its_file(workspace):
-    text = workspace.test("//ci:unbuildable", "--define=benchplan_platforms=all", code=1).text
-    assert "ci/unbuildable.yml: conda could not install it" in text
-    assert "Traceback" not in text
+def test_an_environment_that_cannot_be_built_names_its_file_and_is_tried_again(workspace):
+    for _ in range(2):
+        text = workspace.test("//ci:unbuildable", "--define=benchplan_platforms=all", code=1).text
+        assert "ci/unbuildable.yml: installing packages" in text
+        assert "failed:\nci/unbuildable.yml: conda could not install it" in text
+        assert "Traceback" not in text
+        assert "must create a directory" not in text
 
 
 def test_one_bazel_run_locks_it(workspace):
-    workspace.write({"ci/env.yml": "dependencies: [bzip2]"})  # Without Python it builds quickly.
-    workspace.bazel("run", "//ci:lock", "--", "ci/env.yml")
-    lock = (workspace.root / "ci/env.lock.json").read_text()
+    workspace.bazel("run", "//ci:lock", "--", "ci/programs.yml")
+    lock = (workspace.root / "ci/programs.lock.json").read_text()
     assert '"sha256"' in lock
     assert "://" not in lock
     assert "out of date" not in workspace.test("//ci:s/program/cpu").text
-    workspace.edit("ci/env.yml", "bzip2", "bzip2, libzlib")
-    assert "ci/env.lock.json:1: warning: out of date" in workspace.test("//ci:s/program/cpu").text
+    workspace.edit("ci/programs.yml", "1.3.1", "1.2.13")
+    text = workspace.test("//ci:s/program/cpu").text
+    assert "ci/programs.lock.json:1: warning: out of date" in text
 
 
 @pytest.mark.parametrize("strategy", ["linux-sandbox", "local"])

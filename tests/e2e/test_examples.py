@@ -4,19 +4,20 @@ import json
 
 import pytest
 
-from tests.support.bazel import Workspace
-
 OFFLINE = "--sandbox_default_allow_network=false"
 
 
+def example(consumer, name):
+    workspace = consumer.copy_from(consumer.source / "examples" / name)
+    workspace.edit("MODULE.bazel", '"../.."', json.dumps(str(consumer.source)))
+    return workspace
+
+
 @pytest.fixture(scope="module")
-def plaidml(source):
-    workspace = Workspace(source / "examples/plaidml", source)
-    try:
-        workspace.test("//ci:all", OFFLINE)
-        yield workspace
-    finally:
-        workspace.close()
+def plaidml(consumer):
+    workspace = example(consumer, "plaidml")
+    workspace.test("//ci:all", OFFLINE)
+    return workspace
 
 
 def test_plaidml_runs_and_stripe_is_excused(plaidml):
@@ -44,8 +45,8 @@ def test_plaidml_matches_the_golden_of_tensorflow_on_a_gp100(
 
 
 @pytest.mark.pytorch
-def test_pytorch_from_no_baseline_to_a_planted_slowdown(source, new_workspace):
-    workspace = new_workspace(source / "examples/pytorch")
+def test_pytorch_from_no_baseline_to_a_planted_slowdown(consumer):
+    workspace = example(consumer, "pytorch")
     first = workspace.test("//ci:all", OFFLINE, code=3)
     assert first.status["accuracy/all-MiniLM-L6-v2/cpu"] == "PASSED"
     assert "bazel run //ci:accept" in workspace.report("ops/softmax/cpu")["reason"]

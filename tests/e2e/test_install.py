@@ -27,9 +27,9 @@ def release(clone, tmp_path_factory):
     return out
 
 
-@pytest.mark.parametrize("route", ["archive_override", "http_archive", "git_override"])
-def test_bazel_route(route, clone, release, new_workspace, benchplan):
-    workspace = new_workspace()
+@pytest.mark.parametrize("route", ["http_archive", "archive_override", "git_override"])
+def test_bazel_route(route, clone, release, consumer, benchplan):
+    workspace = consumer.empty()
     declarations = "WORKSPACE" if route == "http_archive" else "MODULE.bazel"
     workspace.write({declarations: ""})
     (archive,) = release.glob("rules_benchplan-*.tar.gz")
@@ -38,7 +38,7 @@ def test_bazel_route(route, clone, release, new_workspace, benchplan):
     assert f"{route}(" in (workspace.root / declarations).read_text()
     (workspace.root / ".bazelrc").unlink()  # Nothing may depend on it.
     add_failing_case(workspace.root)
-    assert workspace.test(code=3).status == {
+    assert workspace.test("//ci:all", "-t-", code=3).status == {
         "plan.check": "PASSED",
         "smoke/hello/cpu": "PASSED",
         "smoke/broken/cpu": "FAILED",
@@ -48,11 +48,11 @@ def test_bazel_route(route, clone, release, new_workspace, benchplan):
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_pip_route(route, clone, release, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     (wheel,) = release.glob("benchplan-*.whl")
     requirement = wheel if route == "wheel" else f"git+file://{clone}"
-    install = [tmp_path / "venv/bin/pip", "install", "--quiet", "--no-compile", requirement]
-    subprocess.run(install, check=True)
+    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv"]
+    subprocess.run([*pip, "install", "--quiet", "--no-compile", requirement], check=True)
     root = tmp_path / "project"
     root.mkdir()
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from benchplan._environments.layout import DIGEST
 from tests.support.bazel import ROOT, Workspace, copy_checkout, wait_for
 
 LAUNCHER = ROOT / "tools/bazel"
@@ -28,7 +29,7 @@ def test_without_conda_it_says_how_to_get_it(tmp_path):
     assert "micromamba-installation" in done.stderr
 
 
-def test_an_ordinary_user_with_an_empty_cache_after_an_interrupted_and_a_racing_start():
+def test_an_ordinary_user_with_an_empty_cache_after_an_interrupted_and_a_racing_start(request):
     # Not tmp_path, which only its owner may enter.
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
@@ -43,6 +44,7 @@ def test_an_ordinary_user_with_an_empty_cache_after_an_interrupted_and_a_racing_
             subprocess.run(["chown", "-R", f"{nobody.pw_uid}:{nobody.pw_gid}", home], check=True)
         network = {k: v for k, v in os.environ.items() if "CERT" in k or "PROXY" in k.upper()}
         env = {"HOME": name, "XDG_CACHE_HOME": f"{name}/cache", "LANG": "C.UTF-8", **network}
+        env["_BENCHPLAN_JVM_FLAGS"] = os.environ["_BENCHPLAN_JVM_FLAGS"]
         env["PATH"] = f"{Path(conda).parent}:/usr/bin:/bin"
         workspace = Workspace(
             source / "examples/minimal", source, env=env, start_new_session=True, **user
@@ -60,5 +62,10 @@ def test_an_ordinary_user_with_an_empty_cache_after_an_interrupted_and_a_racing_
             assert "private environment" not in workspace.printed("smoke/hello/cpu")
             assert "hello" in workspace.bazel("run", "//ci:smoke/hello/cpu").stdout
             assert not (home / ".cache/bazel").exists()
+
+            # Another user's cache, filled by the seed's Python, has the very same archive.
+            (digest,) = home.glob(f"cache/benchplan/archives/*/{DIGEST}")
+            runtime = request.getfixturevalue("runtime")  # Late, as another process may be at it.
+            assert digest.read_text() == (runtime / DIGEST).read_text()
         finally:
             workspace.close()

@@ -1,10 +1,8 @@
 """What reruns after each kind of change, counted from Bazel's build events."""
 
-import shutil
-
 import pytest
 
-from tests.support.bazel import commit_all
+from tests.support.bazel import PYTHON_AND_SIX, commit_all
 
 PLAN = """
 PLATFORMS:
@@ -25,13 +23,14 @@ BUILD = """
 wheel(name = "wheel_a", distribution = "a", srcs = ["a.py"])
 wheel(name = "wheel_b", distribution = "b", srcs = ["b.py"])
 wheel_package(name = "pkg", srcs = [":wheel_a", ":wheel_b"])
-plan_tests(name = "plan", plan = PLAN, package = ":pkg")
+plan_tests(name = "plan", plan = PLAN, package = ":pkg", strict = True)
 """
 FILES = {
     "ci/a.py": "print('a')",
     "ci/b.py": "print('b')",
-    "ci/env.yml": "dependencies: [python=3.12, pip: [six==1.17.0]]\nvariables: {FROM_FILE: set}",
+    "ci/env.yml": PYTHON_AND_SIX,
     "ci/metric.txt": '{"type": "net", "metric": "latency", "unit": "ms", "value": 10}\n',
+    "scripts/settings.json": "{}",
     "scripts/script.py": "print('script')",
 }
 
@@ -46,6 +45,11 @@ def green(consumer):
     consumer.bazel("run", "//ci:accept")
     assert consumer.test().executed == on_both("timed")
     return consumer
+
+
+@pytest.fixture(scope="module")
+def disk_cache(tmp_path_factory):
+    return f"--disk_cache={tmp_path_factory.mktemp('disk_cache')}"
 
 
 def test_a_comment_a_pipeline_a_commit_or_a_build_url_reruns_nothing(green):
@@ -95,14 +99,39 @@ def test_accepting_one_golden_reruns_its_users(green):
     assert green.test().executed == {"s/timed/other"}
 
 
-def test_the_same_commit_in_another_folder_hits_a_shared_cache(green, new_workspace, tmp_path):
-    cache = f"--disk_cache={tmp_path}/cache"
+def add_comment(workspace, name):
+    with (workspace.source / "harness/benchplan" / name).open("a") as stream:
+        stream.write("/* A comment. */\n" if name.endswith(".css") else "# A comment.\n")
+
+
+def test_editing_the_page_the_command_line_or_the_plans_reader_reruns_nothing(green):
+    for name in ("_report/page/page.css", "_cli/main.py", "_plan/__init__.py"):
+        add_comment(green, name)
+    assert green.test().executed == set()
+    green.bazel("run", "//ci:report")
+    assert "/* A comment. */" in (green.root / "benchplan-report/report.html").read_text()
+
+
+def test_editing_the_runner_reruns_everything(green, disk_cache):
+    add_comment(green, "_runner/__init__.py")
+    outcome = green.test("//ci:all", disk_cache)
+    assert outcome.executed == set(outcome.status)
+
+
+def test_the_same_commit_in_another_folder_hits_a_shared_cache(
+    green, neighbour, disk_cache, tmp_path
+):
     green.bazel("clean")
-    assert green.test("//ci:all", cache).executed
-    other = new_workspace()
-    left_out = shutil.ignore_patterns("bazel-*")
-    shutil.copytree(green.root, other.root, dirs_exist_ok=True, ignore=left_out)
-    outcome = other.test("//ci:all", cache)
+    green.test("//ci:all", disk_cache)
+    log = tmp_path / "repository_rules.log"
+    neighbour.copy_from(green.root)
+    outcome = neighbour.test(
+        "//ci:all", disk_cache, f"--experimental_workspace_rules_log_file={log}"
+    )
     assert outcome.executed == set()
     assert "installing packages" not in outcome.text
     assert "linux-sandbox" not in outcome.text
+
+    # This is its first command, and the machine has the runner's archive, so it needs no seed.
+    assert b"benchplan._environments.bootstrap" in log.read_bytes()
+    assert b"seed/placehold_pl" not in log.read_bytes()

@@ -78,21 +78,36 @@ def workspace(consumer, source):
     return consumer.reset(PLAN, BUILD, files)
 
 
-def test_our_own_plan_runs_remotely_and_then_comes_from_the_cache(own, grid):
+def test_our_own_plan_runs_remotely_under_workspace_and_then_comes_from_the_cache(
+    consumer, source, grid
+):
+    own = consumer.copy_from(source)
+    flags = ["--config=workspace", *grid.flags()]
     name = "infer/conv2d/kernels-opencl-pocl-cpu"
+    # One test of each kind. test_own_plan.py runs those that differ from them only in arguments.
+    passing = {name, "outputs/matmul/kernels-numpy-blas-cpu/bs2", "plan.check"}
+    skipped = "infer/conv2d/kernels-opencl-cuda-nvidia"
+    targets = [f"//ci:{test}" for test in [*sorted(passing), skipped]]
+    options = ["--remote_download_minimal", "--skip_incompatible_explicit_targets"]
     for fresh in (True, False):
         own.bazel("clean")
-        outcome = own.test(*grid.flags(), "--remote_download_minimal", "//ci:all")
-        assert len(outcome.executed) == (19 if fresh else 0)
+        outcome = own.test(*flags, *options, *targets)
+        assert outcome.status == {**dict.fromkeys(passing, "PASSED"), skipped: "SKIPPED"}
+        assert outcome.executed == (passing if fresh else set())
         assert "linux-sandbox" not in outcome.text
         assert own.report(name)["host"]["worker"] == "cpu-0"
+        assert own.report(name)["comparisons"][0]["pairs"] > 0
         assert own.output(name, "result.npy")
         assert "<testcase" in (own.logs(name) / "test.xml").read_text()
 
-        own.bazel("run", *grid.flags(), "//ci:report", "--", "--build-events", own.events)
+        own.bazel("run", *flags, "//ci:report", "--", "--build-events", own.events)
         row = own.rendered()[name]
         assert (row["status"], row["cached"]) == ("PASS", not fresh)
-    own.bazel("run", "//ci:report")
+
+    # Without the grid or its events, the report finds those results, and misses the others.
+    own.bazel("run", "--config=workspace", "//ci:report", code=1)
+    assert len(own.rendered()) == 27
+    assert own.rendered()[name]["status"] == "PASS"
     # The runner's interpreter and the workloads' environment, once each.
     assert len(list(grid.state.rglob("environments/*.ready"))) == 2
 

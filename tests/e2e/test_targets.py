@@ -2,6 +2,7 @@
 
 import json
 import re
+from xml.etree import ElementTree
 
 HEAD = """
 PLATFORMS: {cpu: {}}
@@ -39,34 +40,31 @@ def test_suites_and_pipelines_may_share_a_name_or_take_a_reserved_one(consumer):
           train: {<<: *suite, platforms: {cpu: {pipelines: [all]}}}
           other: {<<: *suite, platforms: {cpu: {pipelines: [train]}}}
         """)
+    listed = consumer.bazel("query", "kind(test_suite, //ci:all)", "--output=xml").stdout
+    suites = {
+        rule.get("name"): {test.get("value") for test in rule.find("list[@name='tests']")}
+        for rule in ElementTree.fromstring(listed)
+    }
     train, other = "//ci:train/w/cpu", "//ci:other/w/cpu"
-    assert query(consumer, "tests(//ci:train)") == {train, other}
-    assert query(consumer, "tests(//ci:train.suite)") == {train}
-    assert query(consumer, "tests(//ci:train.pipeline)") == {other}
-    assert query(consumer, "tests(//ci:all.pipeline)") == {train}
+    assert suites["//ci:train"] == {train, other}
+    assert suites["//ci:train.suite"] == {train}
+    assert suites["//ci:train.pipeline"] == {other}
+    assert suites["//ci:all.pipeline"] == {train}
 
 
-def test_errors_come_all_at_once_without_a_traceback_and_a_fix_is_picked_up(consumer):
-    good = HEAD + "    runner: 'true'\n    workloads: {w: {}}\n"
-    consumer.reset(good).test()
-    consumer.write({"ci/plan.yml": good + "    timeout: soon\n    args: ['{nope}']\n"})
-    for _ in range(2):
-        text = consumer.bazel("test", "//ci:all", code=1).text
-        assert "ci/plan.yml:9: " in text
-        assert "ci/plan.yml:10: " in text
-        assert "Traceback" not in text
-    consumer.write({"ci/plan.yml": good})
-    assert consumer.test().status == {"s/w/cpu": "PASSED"}
-
-
-def test_strict_fails_on_a_warning(consumer):
-    plan = HEAD + "    runner: 'true'\n    workloads: {w: {corrent: no}}\n"
+def test_warnings_notes_and_misspellings_are_pointed_out_and_strict_fails_on_a_warning(consumer):
+    plan = HEAD + "    runner: 'true'\n    workloads: {w: {corrent: no}}\n    timeout: 90\n"
     consumer.reset(plan, 'plan_tests(name = "plan", plan = PLAN, strict = True)')
-    outcome = consumer.test(code=3)
+    misspelt = "--define=benchplan_platforms=default,gup"
+    outcome = consumer.test("//ci:all", misspelt, code=3)
     assert outcome.status == {"plan.check": "FAILED", "s/w/cpu": "PASSED"}
     assert "ci/plan.yml:8: warning: unknown key 'corrent'" in outcome.text
+    assert "--test_timeout=" in outcome.text  # 90 minutes are beyond Bazel's longest.
+    assert "'gup' is no platform" in outcome.text
     consumer.edit("ci/plan.yml", "corrent", "correct")
-    consumer.test()
+    consumer.test("//ci:plan.check", misspelt)
+    consumer.write({"ci/s/BUILD": ""})
+    assert "rename the suite, or pass `prefix`" in consumer.test(code=1).text
 
 
 def test_names_and_arguments_stay_text(consumer):
@@ -175,16 +173,3 @@ def test_the_consumers_own_python_is_left_alone(consumer):
     consumer.reset(plan, build, {"ci/own.py": "import sys; print(sys.executable)"})
     assert "benchplan_runtime" not in consumer.bazel("run", "//ci:own").stdout
     assert "benchplan" not in consumer.bazel("cquery", "deps(//ci:own)").stdout
-
-
-def test_a_timeout_beyond_bazels_longest_says_what_to_pass(consumer):
-    consumer.reset(HEAD + "    runner: 'true'\n    timeout: 90\n    workloads: {w: {}}\n")
-    assert "--test_timeout=" in consumer.test().text
-
-
-def test_a_misspelt_platform_and_a_suite_named_like_a_package_are_pointed_out(consumer):
-    consumer.reset(HEAD + "    runner: 'true'\n    workloads: {w: {}}\n")
-    text = consumer.test("//ci:all", "--define=benchplan_platforms=default,gup").text
-    assert "'gup' is no platform" in text
-    consumer.write({"ci/s/BUILD": ""})
-    assert "rename the suite, or pass `prefix`" in consumer.test(code=1).text

@@ -5,12 +5,12 @@ import subprocess
 from tests.support.bazel import ROOT
 
 
-def test_the_tutorials_commands_do_what_it_says(source, new_workspace):
+def test_the_tutorials_commands_do_what_it_says(source, consumer):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     script = re.sub(r"(?m)^(.*)  # fails$", r"if \1; then exit 99; fi", "".join(blocks))
     author = {"NAME": "test", "EMAIL": "test@example.invalid"}
     env = {f"GIT_{who}_{key}": author[key] for who in ("AUTHOR", "COMMITTER") for key in author}
-    workspace = new_workspace()
+    workspace = consumer.empty()
     done = subprocess.run(
         ["bash", "-e", "-c", script],
         cwd=workspace.root,

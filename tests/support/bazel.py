@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 # Our servers live too briefly to repay the optimising compiler, which takes a third of their CPU.
-JVM_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC"]
+JVM_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m"]
 
 MODULE = """\
 bazel_dep(name = "rules_python", version = "1.7.0")
@@ -22,11 +22,24 @@ benchplan = use_extension("@rules_benchplan//bazel:extensions.bzl", "benchplan")
 benchplan.plan(name = "ci_plan", file = "//ci:plan.yml")
 use_repo(benchplan, "ci_plan")
 """
+WORKSPACE = """\
+local_repository(name = "rules_benchplan", path = {source})
+load("@rules_benchplan//bazel:repositories.bzl", "benchplan_dependencies", "benchplan_plan")
+benchplan_dependencies()
+load("@rules_python//python:repositories.bzl", "py_repositories")
+py_repositories()
+benchplan_plan(name = "ci_plan", file = "//ci:plan.yml")
+load("@ci_plan//:environments.bzl", "plan_environments")
+plan_environments()
+"""
 LOADS = """\
 load("@ci_plan//:plan.bzl", "PLAN")
 load("@rules_benchplan//bazel:defs.bzl", "plan_tests", "wheel", "wheel_package")
 load("@rules_python//python:defs.bzl", "py_binary")
 """
+# Tests share these conda files, since each new one with Python takes 10 s to build.
+PYTHON_AND_SIX = "dependencies: [python=3.12, pip: [six==1.17.0]]\nvariables: {FROM_FILE: set}\n"
+WITHOUT_PYTHON = "dependencies: [bzip2, libzlib=1.3.1]\n"
 PLAN_TESTS = 'plan_tests(name = "plan", plan = PLAN)\n'
 
 
@@ -108,17 +121,34 @@ class Workspace:
         assert old in text
         (self.root / name).write_text(text.replace(old, new))
 
-    def reset(self, plan, build=PLAN_TESTS, files=None):
-        """Makes this a consumer with one plan and no .bazelrc. Bazel's state stays warm."""
+    def empty(self):
+        """Removes the workspace's files. Bazel's state stays warm."""
         for entry in self.root.iterdir():
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)
-            elif not entry.is_symlink():
+            else:
                 entry.unlink()
+        return self
+
+    def copy_from(self, folder):
+        """Makes this a copy of another workspace."""
+        left_out = shutil.ignore_patterns("bazel-*")
+        shutil.copytree(folder, self.empty().root, dirs_exist_ok=True, ignore=left_out)
+        return self
+
+    def reset(self, plan, build=PLAN_TESTS, files=None):
+        """Makes this a consumer with one plan and no .bazelrc."""
+        self.empty()
         module = MODULE.format(source=json.dumps(str(self.source)))
         base = {"MODULE.bazel": module, "ci/BUILD.bazel": LOADS + textwrap.dedent(build)}
         self.write({**base, ".gitignore": "/bazel-*\n/benchplan-*\n", "ci/plan.yml": plan})
         self.write(files or {})
+        return self
+
+    def without_bzlmod(self):
+        """Declares the plan of `reset` in a WORKSPACE file instead."""
+        (self.root / "MODULE.bazel").unlink()
+        self.write({"WORKSPACE": WORKSPACE.format(source=json.dumps(str(self.source)))})
         return self
 
     def start(self, *args, env=None, stderr=subprocess.STDOUT):

@@ -11,17 +11,12 @@ import pytest
 from benchplan._environments import cache
 from benchplan._environments.build import archived
 from benchplan._environments.layout import DIGEST
-from benchplan._environments.lock import recipe_for
-from benchplan._model.case import Environment
+from benchplan._environments.recipe import Recipe
 from tests.support.environments import write_plan
 from tests.support.wheels import make_wheel
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(
-        not any(map(shutil.which, ("micromamba", "mamba", "conda"))), reason="no conda on PATH"
-    ),
-]
+CONDA = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CONDA, reason="no conda on PATH")]
 
 # libxml2 has a program, and a script in activate.d.
 CONDA_FILE = """\
@@ -94,15 +89,26 @@ def test_a_tampered_hash_is_refused(benchplan, kind, message):
 
 
 def test_another_cache_builds_the_same_bytes_and_leaves_the_home_alone(tmp_path, monkeypatch):
-    recipe, _ = recipe_for(Environment("conda_env", "env.yml"))
-    first = archived(recipe, "first", tmp_path)
-    other = tmp_path / "another cache"
-    other.mkdir()
-    for name in (cache.DOWNLOADS, f"{cache.DOWNLOADS}.lock"):
-        (other / name).symlink_to(cache.cache_root() / name)
-    monkeypatch.setenv("BENCHPLAN_CACHE", str(other))
-    registry = Path.home() / ".conda/environments.txt"
-    second = archived(recipe, "second", tmp_path)
-    assert second.is_relative_to(other)
-    assert (first / DIGEST).read_text() == (second / DIGEST).read_text()
-    assert not registry.exists() or "/placehold_plppp" not in registry.read_text()
+    """tests/e2e/test_launcher.py compares two builds that have Python and pip packages."""
+    downloads = cache.cache_root() / cache.DOWNLOADS
+    home = tmp_path / "home"
+    (home / ".conda").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(home))
+    # An ordinary prefix is registered, which shows that this is the file to watch.
+    ordinary = tmp_path / "ordinary"
+    subprocess.run([CONDA, "create", "--yes", "--offline", "--prefix", ordinary], check=True)
+    registry = home / ".conda/environments.txt"
+    assert registry.read_text().split() == [str(ordinary)]
+
+    recipe = Recipe(channels=["conda-forge"], conda=["libxml2"])
+    digests = []
+    for root in (tmp_path / "one", tmp_path / "another cache"):
+        root.mkdir()
+        for shared in (downloads, downloads.with_suffix(".lock")):
+            (root / shared.name).symlink_to(shared)
+        monkeypatch.setenv("BENCHPLAN_CACHE", str(root))
+        built = archived(recipe, root.name, tmp_path)
+        assert built.is_relative_to(root)
+        digests.append((built / DIGEST).read_text())
+    assert digests[0] == digests[1]
+    assert registry.read_text().split() == [str(ordinary)]

@@ -35,11 +35,15 @@ install_rule_set_config() {
   echo "common --config=workspace" >"$folder/workspace.bazelrc"
 }
 
+rule_set_tree() {
+  debian_tree rule-sets bazel-{skylib,platforms,features} \
+    bazel-rules-{python,pkg,cc,java,proto,license,shell}
+}
+
 # rule_set_flags WORKSPACE_ROOT: prints Bazel start-up flags, one a line.
 rule_set_flags() {
   local root=$1 tree config name
-  tree=$(debian_tree rule-sets bazel-{skylib,platforms,features} \
-    bazel-rules-{python,pkg,cc,java,proto,license,shell}) || return
+  tree=$(rule_set_tree) || return
   config=$(provide rule-set-config install_rule_set_config "$tree" \
     "$(declare -f install_rule_set_config)") || return
   echo "--bazelrc=$config/bazelrc"
