@@ -38,7 +38,7 @@ def main() -> None:
     # Some toolchains set these, and Python takes them for its own path even under -I.
     for name in ("PYTHONEXECUTABLE", "__PYVENV_LAUNCHER__"):
         os.environ.pop(name, None)
-    os.execv(python, [python, "-I", "-S", "-B", "-X", "utf8", _code(here), *sys.argv[1:]])
+    os.execv(python, [python, "-I", "-B", "-X", "utf8", _code(here), *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def harness_command(ctx, watch):
     if watch:
         ctx.watch(Label("@benchplan_harness//:tools.zip"))
     harness = python.dirname.get_child("tools.zip")
-    return [ctx.read(python, watch = "auto"), "-I", "-S", "-B", "-X", "utf8", harness]
+    return [ctx.read(python, watch = "auto"), "-I", "-B", "-X", "utf8", harness]
 
 def run_harness(ctx, command):
     """Shows the command's messages as they come, and returns its result."""

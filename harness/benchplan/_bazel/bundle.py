@@ -43,14 +43,7 @@ _RUNNER_PARTS = (
 )
 _SUFFIXES = (".py", ".json", ".j2", ".css", ".js")
 _PACKAGE = Path(benchplan.__file__).parent
-
-# Started with -S, because `site` costs every test a few milliseconds.
-_MAIN = b"""\
-import sys
-sys.path.append(f"{sys.base_prefix}/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages")
-from benchplan._bazel.main import main
-main()
-"""
+_MAIN = b"from benchplan._bazel.main import main\nmain()\n"
 
 
 def bundle(folder: Path) -> None:

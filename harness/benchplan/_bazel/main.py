@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import importlib
 import os
 import sys
@@ -13,12 +12,9 @@ from benchplan._base.errors import guarded
 
 def main() -> NoReturn:
     """The first argument is `MODULE.FUNCTION` in this package; the function gets the others."""
-    gc.disable()  # Importing makes no garbage.
     module, _, function = sys.argv[1].partition(".")
     entry = getattr(importlib.import_module(f"benchplan._bazel.{module}"), function)
-    gc.freeze()
-    gc.enable()
     code = guarded(lambda: int(entry(sys.argv[2:]) or 0))
     sys.stdout.flush()
     sys.stderr.flush()
-    os._exit(code)  # Taking the interpreter apart would cost every test 8 ms.
+    os._exit(code)  # Taking the interpreter apart would add 10 ms to a trivial case's 67.
