@@ -28,8 +28,8 @@ LONG_GROUPS = {
         "e2e/test_environments",
     ],
     "launcher": ["e2e/test_launcher"],
-    "bazel9": ["e2e/test_bazel9"],
     "grid": ["e2e/test_grid_lifecycle"],
+    "bazel9": ["e2e/test_bazel9"],
     "conda": ["unit/test_environment_with_conda"],
 }
 
