@@ -14,7 +14,13 @@ settings.load_profile("seeded")
 # A group runs in one process, which has one Bazel server. The longest start first, and the other
 # files, each a group of its own, fill the time of whichever process is free.
 LONG_GROUPS = {
-    "projects": ["e2e/test_own_plan", "e2e/test_remote", "e2e/test_examples"],
+    "projects": [
+        "e2e/test_own_plan",
+        "e2e/test_remote",
+        "e2e/test_examples",
+        "e2e/test_failures",
+        "e2e/test_install",
+    ],
     "consumer": [
         "e2e/test_targets",
         "e2e/test_verdicts",
@@ -23,8 +29,6 @@ LONG_GROUPS = {
         "e2e/test_devices",
         "e2e/test_control",
         "e2e/test_tutorial",
-        "e2e/test_failures",
-        "e2e/test_install",
         "e2e/test_environments",
     ],
     "launcher": ["e2e/test_launcher"],
