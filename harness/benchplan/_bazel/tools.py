@@ -6,7 +6,6 @@ import os
 
 from benchplan._base.atomic import write_json
 from benchplan._base.scratch import scratch_folder
-from benchplan._bazel import runfiles
 from benchplan._bazel.wiring import Wiring
 from benchplan._cli.main import main
 
@@ -37,15 +36,6 @@ def lock(args: list[str]) -> int:
     wiring = Wiring.load()
     os.chdir(wiring.workspace)
     return main(["lock", wiring.plan, *args])
-
-
-def lint(_: list[str]) -> int:
-    """The test that `strict = True` adds."""
-    path = runfiles.from_variable("WARNINGS")
-    assert path
-    warnings = path.read_text(errors="replace")
-    print(warnings or "The plan has no warnings.")
-    return int(bool(warnings))
 
 
 def on_results(wiring: Wiring, command: list[str], args: list[str]) -> int:
