@@ -100,6 +100,15 @@ def test_a_failure_ends_with_expected_got_and_how_to_reproduce(consumer, ran):
     assert again.endswith("bazel run //ci:s/wrong/cpu")
 
 
+def test_history_never_counts_a_cached_result_again(consumer, ran, tmp_path):
+    for commit in ("aaaa", "bbbb"):
+        stamp = ["--commit", commit, "--commit-time", "2026-01-01T00:00:00+00:00"]
+        consumer.bazel("run", "//ci:history", "--", tmp_path, *stamp)
+    stored = "".join(path.read_text() for path in tmp_path.rglob("*.json"))
+    assert "aaaa" in stored
+    assert "bbbb" not in stored
+
+
 def test_no_process_survives_a_hang_even_without_the_sandbox(consumer, ran):
     consumer.bazel("run", "//ci:s/hang/cpu", code=1)
     assert processes_with(SLEEPER) == []
@@ -141,15 +150,6 @@ def test_build_events_mark_cached_results_and_limit_the_report(consumer, ran):
     assert set(rows) == {"s/good/cpu", "s/sharded/cpu", "elsewhere/w/cuda-card", "elsewhere/w/mac"}
     assert rows["s/good/cpu"]["cached"]
     assert rows["elsewhere/w/mac"]["outcome"] == "unreachable"
-
-
-def test_history_never_counts_a_cached_result_again(consumer, ran, tmp_path):
-    for commit in ("aaaa", "bbbb"):
-        stamp = ["--commit", commit, "--commit-time", "2026-01-01T00:00:00+00:00"]
-        consumer.bazel("run", "//ci:history", "--", tmp_path, *stamp)
-    stored = "".join(path.read_text() for path in tmp_path.rglob("*.json"))
-    assert "aaaa" in stored
-    assert "bbbb" not in stored
 
 
 def test_an_older_builds_result_is_not_this_runs(consumer, ran):

@@ -62,6 +62,14 @@ def test_ignores_an_old_shard_count_and_names_a_missing_shard(tmp_path):
     assert found == [(0, "PASS"), (1, "ERROR"), (2, "PASS")]
 
 
+@pytest.mark.parametrize("later", [{"status": "SKIP"}, {"shards": 2}])
+def test_no_later_result_hides_another_agents_failure(tmp_path, later):
+    store(tmp_path / "one", report("a", "FAIL", minute=1))
+    store(tmp_path / "two", report("a", minute=2, **later))
+    rows = Run(gather([tmp_path / "one", tmp_path / "two"], [], None)).rows
+    assert any(row.notable and "a is wrong" in row.reason for row in rows)
+
+
 def test_agents_merge_and_the_newest_wins(tmp_path):
     store(tmp_path / "one", report("a", "FAIL", minute=1), report("b"))
     store(tmp_path / "two", report("a", minute=2), report("c"))

@@ -1,6 +1,7 @@
 """Ways to pass without measuring, each through a plan and real launches."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -44,8 +45,9 @@ def test_a_pattern_need_match_in_one_shard_only(bench):
     assert "in any case" not in report_on(bench).out
 
 
-def test_a_suites_patterns_leave_a_plaidml_workload_its_duration(bench):
-    bench.plan(duration(2), compare="timing", metrics=["NET *"]).golden()
+@pytest.mark.parametrize("pattern", ["NET *", "*compile*"])
+def test_a_suites_patterns_leave_a_plaidml_workload_its_duration(bench, pattern):
+    bench.plan(duration(2), compare="timing", metrics=[pattern]).golden()
     move_to_suite("metrics")
     assert bench.run().report["failures"] == ["execution_duration 2.00x slower"]
 
@@ -83,6 +85,25 @@ def test_what_compare_asks_for_must_be_there(bench, script, options):
 def test_an_accuracy_table_needs_no_timing_against_a_control(bench):
     script = "printf 'dev,name,accuracy\\ncpu,w,pass' > \"$1/t.csv\""
     assert bench.plan(script, format="dynamo", compare="yes", control={}).run().status == "PASS"
+    assert bench.plan(script, format="dynamo", compare="yes", direction="higher").run().code == 0
+
+
+@pytest.mark.parametrize("lost", ["accuracy", "speedup"])
+def test_one_table_does_not_stand_in_for_the_other(bench, lost):
+    script = f"""
+        printf 'dev,name,accuracy\\ncpu,w,pass' > "$1/accuracy.csv"
+        printf 'dev,name,speedup\\ncpu,w,2' > "$1/speedup.csv"
+        [ -n "$OLD" ] || rm "$1/{lost}.csv"
+    """
+    bench.plan(script, format="dynamo", compare="yes", control={"env": {"OLD": 1}})
+    assert ("error", "result") in kinds(bench.run().report)
+
+
+def test_no_ratio_is_invented_for_a_count_that_leaves_zero(bench):
+    record = json.dumps({"type": "NET", "metric": "allocs", "unit": "count", "value": "%s"})
+    script = f"printf 'PyTorchObserver {record}' ${{N:-4}}"
+    done = bench.plan(script, control={"env": {"N": 0}}, max_pairs=3, **SERIES).run()
+    assert "worse in every pair, with 0 on one side" in done.report["reason"]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +112,6 @@ def test_an_accuracy_table_needs_no_timing_against_a_control(bench):
         (SHARD.format(0) + metric(1), SERIES),
         (SHARD.format(0) + metric(1), {**SERIES, "control": {}}),
         (SHARD.format(0) + duration(1), {"compare": "timing"}),
-        (metric(1, "$3"), {**SERIES, "metrics": ["NET 0"]}),
     ],
 )
 def test_a_later_shard_may_be_empty(bench, script, options):
@@ -108,8 +128,9 @@ def test_a_later_shard_may_be_empty(bench, script, options):
         (SHARD.format(0) + metric(1), 1, {}),
         ("echo 'PyTorchObserver {cut'", 1, {}),
         ('[ "$AIBENCH_TREATMENT_GROUP" = 0 ] && ' + metric(1) + "true", 1, {"control": {}}),
+        (metric(1, "$3"), 1, {"metrics": ["NET 0"]}),
     ],
-    ids=["the first", "a crash", "a broken record", "the control has results"],
+    ids=["the first", "a crash", "a broken record", "the control has results", "none selected"],
 )
 def test_no_other_shard_is_excused_as_empty(bench, script, shard, options):
     bench.plan(script, shards=2, **SERIES, **options).run()
@@ -179,6 +200,16 @@ def test_every_launch_is_held_against_the_controls_outputs(bench, compare):
     assert failure.startswith("in 1 of ") and failure.endswith("differ from the control")
 
 
+def test_judge_holds_outputs_against_the_control_that_a_run_left(bench):
+    np.save("0.npy", [1.0])
+    np.save("1.npy", [2.0])
+    script = 'cp $AIBENCH_TREATMENT_GROUP.npy "$1/result.npy"\n' + duration(1)
+    bench.plan(script, compare="no", control={"compare_outputs": True}).run()
+    assert bench.judge(bench.folder).status == "FAIL"
+    shutil.rmtree(bench.folder / "control")
+    assert kinds(bench.judge(bench.folder).report) == [("note", "pattern")]
+
+
 def test_each_launch_is_on_record(bench):
     report = bench.plan(metric(1) + metric(2), warmup=1, control={}, **SERIES).run().report
     launches = report["launches"]
@@ -237,8 +268,16 @@ def test_a_broken_plan_leaves_no_earlier_verdict(bench):
     assert report_on(bench).code == 0
     Path("plan.yml").write_text("SUITES: [")
     assert (bench.run().code, report_on(bench, "--plan", "plan.yml").code) == (2, 2)
-    assert [path.parts[2] for path in Path("out").rglob("report.json")] == ["other"]
+    assert {path.parts[2] for path in Path("out").rglob("*.*")} == {"other"}
     assert list(Path("page").iterdir()) == []
+
+
+def test_a_case_that_left_the_plan_leaves_no_verdict(bench):
+    bench.plan().run()
+    name = bench.report()["label"]
+    bench.plan(name="other")
+    assert bench.benchplan("run", "plan.yml", name, "--out", "out").code == 2
+    assert list(Path("out").rglob("*.json")) == []
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchplan._model.direction import direction_of, higher_is_better
+from benchplan._model.direction import direction_of, higher_is_better, is_speed, is_time
 from benchplan._model.series import Series
 from benchplan._model.statistics import diff_summary, summarize
 from benchplan._model.units import conversion
@@ -94,9 +94,38 @@ def test_direction(name, unit, higher):
         ("lower", "latency| time_ms| ttft| x|ms/token x|MiB x|J recompiles|count val_loss|"),
         ("lower", "speedup|ms error_rate|% peakMemory| x|cycles"),
         ("guess", "score|points rate| conv|flops x|GFLOP x|count errors_per_second| x|%"),
+        (
+            "higher",
+            "images_sec| iters_sec|it IPC|instructions/cycle mem_copy|GBs power_eff|images/J",
+        ),
+        ("higher", "compile_throughput| throughput_size_8| power_efficiency| real_time_speedup|"),
+        ("lower", "bw_peak_memory|MB memory_utilization|MB time/ms| wall_sec| latency|ticks"),
+        (
+            "guess",
+            "fw_bw_latency| efficiency_net_allocations|count x|errors/s mem_busy|% mem_rate|",
+        ),
     ],
 )
 def test_rates_and_utilisations_are_known_however_they_are_spelled(direction, spellings):
     for spelling in spellings.split():
         name, unit = spelling.split("|")
         assert direction_of(Series(name, unit=unit), {}) == direction, spelling
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "may_be_zero"),
+    [
+        ("latency", "ms (avg)", False),
+        ("latency", "ticks", False),
+        ("time", "cycles", False),
+        ("fw_bw latency", "", False),
+        ("throughput", "", False),
+        ("throughput", "samples", False),
+        ("runtime_errors", "", True),
+        ("stall", "cycles", True),
+        ("idle time", "%", True),
+    ],
+)
+def test_what_may_be_zero(name, unit, may_be_zero):
+    series = Series(name, unit=unit)
+    assert (is_time(series) or is_speed(series, {})) is not may_be_zero

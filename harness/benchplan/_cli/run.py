@@ -14,7 +14,7 @@ from benchplan._cli._case_options import (
     load_chosen_plan,
 )
 from benchplan._cli._local_files import add_package_options, local_request
-from benchplan._results.from_folders import discard_reports
+from benchplan._results.from_folders import discard_results
 from benchplan._runner.run import run_case
 
 EXAMPLE = "benchplan run ci/plan.yml infer/matmul/cpu --package pkg.tar.gz --out results"
@@ -29,12 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        plan = load_chosen_plan(args)
+        case, golden = chosen_case(args, load_chosen_plan(args))
     except InputError:
         # An earlier pass must not stand for a run that could not start.
-        discard_reports(args.out, args.case, chosen_params(args))
+        discard_results(args.out, args.case, chosen_params(args))
         raise
-    case, golden = chosen_case(args, plan)
     folder = args.out.absolute() / case.id.folder
     outer, inner = sorted([folder.resolve(), golden.resolve()])
     if inner.is_relative_to(outer):

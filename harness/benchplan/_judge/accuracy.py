@@ -25,14 +25,27 @@ def judge_rows(record: Record) -> Ruling:
     if problem := record.references.problems.get("statuses"):
         return Ruling([Finding("error", "setup", problem)], [*rows, CORRECTNESS, TIMING])
     findings = [item for table in tables for item in _judge_table(table, case.accuracy, record)]
+    findings += _lost_table(record)
     ruling = Ruling(list(dict.fromkeys(findings)), rows)
     if any(table.checks for table in tables):
         ruling.discharged.append(CORRECTNESS)
         # `compare: yes` asks for whatever the table holds, and this one has no times.
-        untimed = not any(selected(table.series) for table in tables)
+        untimed = not any(selected(item.measured.series) for item in record.observations)
         if untimed and case.criteria.outputs and record.references.timing is None:
             ruling.discharged.append(TIMING)
     return ruling
+
+
+def _lost_table(record: Record) -> list[Finding]:
+    """A table of times must not stand in for the accuracy table that should be beside it."""
+    if all(item.measured.checks for item in record.launches("treatment")):
+        return []
+    if any(item.measured.checks for item in record.observations):
+        message = "a launch of the treatment gave no accuracy rows, though another launch did"
+        return [Finding("error", "result", message)]
+    if record.references.statuses and record.treatment.series:
+        return [Finding("note", "pattern", "`expected_status` is set, but no row has an accuracy")]
+    return []
 
 
 def _judge_table(table: Measurements, wanted: Accuracy, record: Record) -> list[Finding]:

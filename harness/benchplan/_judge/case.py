@@ -11,6 +11,7 @@ from benchplan._judge.record import Record, Ruling
 from benchplan._judge.soundness import judge_patterns, judge_sample_counts, judge_soundness
 from benchplan._judge.timing import efficiency, judge_stored_timing, typical
 from benchplan._model.case import EVERY_MODEL, Case
+from benchplan._model.matching import selected
 from benchplan._model.obligations import LAUNCH, TIMING, Obligation
 from benchplan._model.observation import Observation
 from benchplan._model.references import References
@@ -63,7 +64,7 @@ def _is_empty(record: Record) -> bool:
     def has_nothing(item: Observation) -> bool:
         unreadable = item.problem and not item.empty
         outputs = any(summary.shape is not None for summary in item.outputs)
-        found = record.judged(item.measured.series) or item.measured.checks or outputs
+        found = selected(item.measured.series) or item.measured.checks or outputs
         return item.completed and not unreadable and not found
 
     criteria, observations = record.case.criteria, record.observations

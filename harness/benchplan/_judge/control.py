@@ -7,7 +7,7 @@ import math
 from msgspec.structs import replace
 
 from benchplan._gate.evidence import Result
-from benchplan._judge.pairs import PairedTrial
+from benchplan._judge.pairs import STAND_IN_FOR_ZERO, PairedTrial
 from benchplan._judge.record import Record, Ruling
 from benchplan._judge.series import compare_pair, heeding_a_guess, on_shared_key, worst_first
 from benchplan._judge.soundness import flawed_series
@@ -104,7 +104,7 @@ def _undecided(
     series, result = undecided[0]
     others = f" and {len(undecided) - 1} more" if len(undecided) > 1 else ""
     start = f"inconclusive after {result.pairs} pairs"
-    estimate = f"{series.title} at {result.ratio:.3g}x{others}"
+    estimate = f"{series.title} {_standing(result)}{others}"
     if result.pairs >= pairs_to_fail:
         remedy = "raise `max_pairs` or `timeout`, or use a quieter machine"
         return [record.inconclusive(f"{start}: {estimate}; {remedy}")]
@@ -117,11 +117,17 @@ def _undecided(
     for series, result in undecided:
         if _is_glaring(case, series, result):
             message = (
-                f"{series.title} was worse in every pair, at {result.ratio:.3g}x the control, but "
+                f"{series.title} was worse in every pair, {_standing(result)}, but "
                 f"the gate stopped after {result.pairs}, before it could say `slower`; {remedy}"
             )
             return [Finding("error", "inconclusive", message)]
     return [record.inconclusive(f"{start}: {estimate}; this case could not have failed: {remedy}")]
+
+
+def _standing(result: Result) -> str:
+    if STAND_IN_FOR_ZERO in (*result.control, *result.treatment):
+        return "with 0 on one side"
+    return f"at {result.ratio:.3g}x the control"
 
 
 def _is_glaring(case: Case, series: Series, result: Result) -> bool:

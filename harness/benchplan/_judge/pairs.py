@@ -14,8 +14,8 @@ from benchplan._model.observation import Observation
 from benchplan._model.series import Series
 from benchplan._model.units import conversion
 
-# The gate weighs ratios. A count that leaves or reaches 0 is taken to change by this much.
-_FROM_ZERO = 1e6
+# The gate weighs ratios. A count of 0 is given to it as this, and the other side's as 1.
+STAND_IN_FOR_ZERO = 2.0**-20
 
 
 class PairedTrial:
@@ -72,7 +72,7 @@ class PairedTrial:
         control, treatment = old.typical * conversion(old.unit, new.unit), new.typical
         if control and treatment:
             return control, treatment
-        return _FROM_ZERO if control else 1.0, _FROM_ZERO if treatment else 1.0
+        return 1.0 if control else STAND_IN_FOR_ZERO, 1.0 if treatment else STAND_IN_FOR_ZERO
 
 
 def _again(first: Series, launch: dict[Hashable, Series], side: str) -> Series:

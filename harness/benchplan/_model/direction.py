@@ -22,6 +22,8 @@ def _any_word(*alternatives: str) -> re.Pattern[str]:
 
 
 _SECOND = "(s|secs?|seconds?|ms|min|minutes?|hours?)"
+_TIMES = "latency|time|duration|elapsed|runtime|ttft|tpot"
+_WORK = "(image|img|token|tok|sample|iter|iteration|item|frame|request|step|example|op|byte)s"
 # Without a prefix, "flops" may as well count operations.
 _RATE_WORDS = (
     "[kmgtpe](fl)?ops",
@@ -31,25 +33,33 @@ _RATE_WORDS = (
     "[mg]ips",
     "iops",
     f"per ?{_SECOND}",
-    f"[a-z]*/ ?{_SECOND}",
+    f"(?!({_TIMES})/)[a-z]+/ ?{_SECOND}",
+    f"/ ?{_SECOND}",
+    f"{_WORK} (s|sec|second)",
+    "throughput|thrpt|tput|goodput",
 )
 _RATE = _any_word(*_RATE_WORDS)
-_RATE_UNIT = re.compile(r"(FL)?OPS|[Bb]ps|[x\u00d7]|.*\bs(\^?-1|\u207b\u00b9)")
+_RATE_UNIT = re.compile(r"(FL)?OPS|[Bb]ps|[KMGT]i?Bs|[x\u00d7]|.*\bs(\^?-1|\u207b\u00b9)")
+_SHARE = _any_word("accuracy|utili[sz]ation|util|occupancy|efficiency|[mh]fu|mbu|of peak")
 _GOOD = _any_word(
     *_RATE_WORDS,
-    "throughput|thrpt|tput|goodput|bandwidth|bw|speed|speed ?up|accuracy",
-    "utili[sz]ation|util|occupancy|efficiency|[mh]fu|mbu|of peak",
+    _SHARE.pattern,
+    "bandwidth|bw|speed|speed ?up|ipc",
     "(hit|frame|token|sample|transfer|data) ?rate|hit ?ratio",
+    "([a-z]+/|per )(cycle|j|joule|w|watt)",
 )
-_TIME = _any_word("latency|time|duration|elapsed|runtime|ttft|tpot|[num]s|secs?|seconds")
-_MISHAP = "errors?|loss|miss(es)?|faults?|failures?|stalls?"
-_COST = _any_word(
-    _MISHAP,
-    "memory|mem|rss|size|bytes|alloc(ation)?s?|(re)?compil(e|ation)s|graph breaks",
-    "cycles|instructions|energy|power|overhead|perplexity",
-)
-_BAD = _any_word(_MISHAP)
+_TIME = _any_word(_TIMES, "[num]s|secs?|seconds")
+_MISHAPS = "errors?|loss|miss(es)?|faults?|failures?|stalls?"
+_MISHAP = _any_word(_MISHAPS)
+_PLAIN_COSTS = "memory|rss|alloc(ation)?s?|(re)?compil(e|ation)s|graph breaks|overhead|perplexity"
+_COST = _any_word(_PLAIN_COSTS, "mem|size|bytes|cycles|instructions|energy|power")
+# After a good word, these say what is measured; `size` or `bytes` may be only a parameter.
+_CONTRARY = _any_word(_TIMES, _PLAIN_COSTS)
 _COST_UNIT = re.compile(r"[mk]?[JW]|cycles|instructions")
+# A cost such as memory may be only the subject of one of these.
+_VAGUE = _any_word("rate|ratio|busy|eff|score")
+_COUNT = _any_word(_MISHAPS, "count|calls|num|alloc(ation)?s")
+_CLOCK_UNIT = re.compile(r"(clock ?)?(tick|cycle|clock)s?", re.IGNORECASE)
 
 
 def direction_of(series: Series, direction: Mapping[str, str]) -> Direction:
@@ -60,12 +70,18 @@ def direction_of(series: Series, direction: Mapping[str, str]) -> Direction:
     if units.is_time(series.unit):
         return "lower"
     if _has_rate_unit(series):
-        return "higher"
+        return "guess" if _MISHAP.search(_words(series.unit)) else "higher"
     words = _words(f"{series.name} {series.unit}")
-    if _GOOD.search(words):
-        return "guess" if _BAD.search(words) else "higher"
-    known_unit = units.is_size(series.unit) or _COST_UNIT.fullmatch(series.unit)
-    return "lower" if known_unit or _TIME.search(words) or _COST.search(words) else "guess"
+    costly_unit = units.is_size(series.unit) or bool(_COST_UNIT.fullmatch(series.unit))
+    if good := list(_GOOD.finditer(words)):
+        last = good[-1]
+        contradicted = _CONTRARY.search(words, last.end())
+        if costly_unit and (contradicted or _SHARE.fullmatch(last[0])):
+            return "lower"
+        return "guess" if contradicted or _MISHAP.search(words) else "higher"
+    if costly_unit or _TIME.search(words) or _MISHAP.search(words):
+        return "lower"
+    return "lower" if _COST.search(words) and not _VAGUE.search(words) else "guess"
 
 
 def higher_is_better(series: Series, direction: Mapping[str, str]) -> bool:
@@ -73,11 +89,15 @@ def higher_is_better(series: Series, direction: Mapping[str, str]) -> bool:
 
 
 def is_time(series: Series) -> bool:
-    """Without a unit, the name has to tell."""
-    if series.unit.strip():
-        return units.is_time(series.unit)
+    """Where the unit is missing or counts the ticks of a clock, the name has to tell."""
+    unit = series.unit.strip()
+    if unit and not _CLOCK_UNIT.fullmatch(unit):
+        return units.is_time(unit) or units.is_time(unit.split()[0])  # As in `ms (avg)`.
     words = _words(series.name)
-    return bool(_TIME.search(words)) and not _GOOD.search(words)
+    if times := list(_TIME.finditer(words)):
+        is_count = _COUNT.search(words, times[-1].end())
+        return not is_count and direction_of(series, {}) != "higher"
+    return False
 
 
 def is_speed(series: Series, direction: Mapping[str, str]) -> bool:

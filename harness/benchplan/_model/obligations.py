@@ -14,7 +14,7 @@ _UNMET: dict[Kind, str] = {
     "timing": "timing was not judged: the workload's time is missing, or `metrics` selects none",
     "correctness": (
         "`compare: outputs` compared nothing; write result.npy and set `precision`, "
-        "or use `compare: no`"
+        "write an accuracy table, or use `compare: no`"
     ),
     "outputs": "the outputs were not held against the {subject}",
     "row": "the row of {subject} was not judged",

@@ -43,11 +43,11 @@ def resolve_criteria(
     )
 
 
-def judged_metrics(options: Settings, format: Format) -> list[str]:
-    """A suite's patterns may be meant for its workloads of other formats."""
-    patterns: list[str] = value_of(options, "metrics", [])
-    usable = any(_can_match(pattern, format) for pattern in patterns)
-    return patterns if usable else list(format.default_metrics)
+def judged_metrics(cell: Cell, format: Format) -> list[str]:
+    """A suite's patterns may be meant for other formats, so they only add to this one's default."""
+    patterns: list[str] = value_of(cell.options, "metrics", [])
+    usable = [pattern for pattern in patterns if _can_match(pattern, format)]
+    return usable if usable and "metrics" in cell.own else [*format.default_metrics, *usable]
 
 
 def control_mistakes(
@@ -99,6 +99,7 @@ def _patterns(cell: Cell) -> list[Obligation]:
         Obligation(option, pattern, required=option in cell.own and not sharded)
         for option in _PATTERN_OPTIONS
         for pattern in value_of(cell.options, option, ())
+        if pattern != "*"  # It cannot be misspelt, and `direction: higher` stands for it.
     ]
 
 

@@ -94,7 +94,7 @@ class _Resolver:
                 format=format_name,
                 files=self._filled(options, "result_files"),
                 profiler_row=self._fill(options, "profiler_row", row, final=True),
-                metrics=criteria.judged_metrics(options, format),
+                metrics=criteria.judged_metrics(cell, format),
                 **fields["reading"],
             ),
             sampling=Sampling(**fields["sampling"]),

@@ -56,7 +56,8 @@ class Row:
     def reason(self) -> str:
         report = self.report
         if report.reason:
-            return report.reason
+            failed = [f.message for f in report.findings if f.kind == "flaky" and not report.red]
+            return "; ".join([report.reason, *failed])
         if report.flaky and report.attempts > 1:
             return f"Passed on attempt {report.attempts}"
         # A pattern that matched nothing here is news only if it matched nowhere.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from benchplan._base.scratch import remove
 from benchplan._model.case_id import CaseId
 from benchplan._model.report import REPORT_FILE
 from benchplan._results.build_events import plain_label
@@ -48,13 +49,17 @@ def missing(item: Expected, message: str) -> list[Result]:
     return [error_result(s, message) if item.reachable else unreachable_result(s) for s in shards]
 
 
-def discard_reports(root: Path, name: str, params: dict[str, str]) -> None:
-    """Removes the reports of the case that a name or a label stands for, without its plan."""
+def discard_results(root: Path, name: str, params: dict[str, str]) -> None:
+    """Removes the results of the case that a name or a label stands for, without its plan."""
     for location in find_locations([root]) if root.is_dir() else ():
         report = read_candidate(location, guess_identity(location.target)).result.report
         names = (report.case.name, report.label)
         if (name in names or name.rpartition(":")[2] in names) and report.case.has(params):
-            (location.outputs.folder / REPORT_FILE).unlink(missing_ok=True)
+            folder = location.outputs.folder
+            remove(folder / REPORT_FILE)
+            # Only a folder that a run made is ours to empty.
+            if folder.resolve().is_relative_to(root.resolve() / report.case.folder):
+                remove(folder)
 
 
 def _package(label: str) -> str:
@@ -90,15 +95,21 @@ def _is_current(candidate: Candidate, item: Expected) -> bool:
 
 def _newest(found: list[Candidate]) -> list[Result]:
     """Returns each shard of the newest run, which also settles how many shards there are."""
-    latest = max(found, key=lambda c: c.time).result.report
+    newest = max(found, key=lambda c: c.time)
+    latest = newest.result.report
     shards: dict[int, list[Candidate]] = {shard: [] for shard in range(latest.shards)}
     for candidate in found:
         if candidate.result.report.shards == latest.shards:
             shards[candidate.result.report.shard].append(candidate)
-    return [
+    results = [
         _worst_run(members) if members else error_result(replace(latest, shard=shard), NO_RESULT)
         for shard, members in shards.items()
     ]
+    # Bazel leaves the results of another shard count behind, in the same target's folder.
+    _tell_of_failures(
+        results[0], newest, [c for c in found if c.result.report.shards != len(shards)]
+    )
+    return results
 
 
 def _worst_run(members: list[Candidate]) -> Result:
@@ -111,9 +122,13 @@ def _worst_run(members: list[Candidate]) -> Result:
     for candidate in runs:
         mark_flaky(candidate.result.report, candidate.location.earlier_attempts())
     result = max(runs, key=lambda c: (badness(c.result), c.time)).result
-    # Two agents' clocks need not agree, and one pass does not undo the other's failure.
-    for other in members:
+    _tell_of_failures(result, newest, members)
+    return result
+
+
+def _tell_of_failures(result: Result, newest: Candidate, others: list[Candidate]) -> None:
+    """Two agents' clocks need not agree, and one's pass does not undo the other's failure."""
+    for other in others:
         if other.location.target != newest.location.target and other.result.report.red:
             where, reason = other.location.outputs.folder, other.result.report.reason
             mark_overruled(result.report, f"{where}, which is dated earlier: {reason}")
-    return result

@@ -7,13 +7,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
+from benchplan._formats.arrays import summarize_output
 from benchplan._formats.format import FORMATS
 from benchplan._formats.launches import reads_output
 from benchplan._judge.case import judge
 from benchplan._model.case import Case
 from benchplan._model.case_id import shard_in
 from benchplan._model.observation import Ending, Launch
-from benchplan._model.report import CONTROL_FOLDER, LOG_FILE, Report
+from benchplan._model.report import CONTROL_FOLDER, LOG_FILE, OUTPUT_FILE, Report
+from benchplan._model.verdict import Finding
 from benchplan._runner.observing import CaseObserver
 from benchplan._runner.record import new_report, with_verdict
 from benchplan._runner.references import read_references, stored_files
@@ -27,6 +29,7 @@ def judge_folder(case: Case, results: Path, golden: Path) -> Report:
         raise InputError.at(results / LOG_FILE, None, message)
     # There is no control to launch, so timing is held against the stored reference. And with no
     # exit code to go by, only its results show that anything ran.
+    compares_control_outputs = case.compares_control_outputs
     criteria = replace(case.criteria, results_optional=False)
     case = replace(case, control=None, criteria=criteria)
     shard = shard_in(results.name) or 0
@@ -36,4 +39,12 @@ def judge_folder(case: Case, results: Path, golden: Path) -> Report:
     observer = CaseObserver(case, results / LOG_FILE, stored.get("outputs"))
     observation = observer.observe(Launch(), Ending(), results)
     references = read_references(case, stored, Path(), case.label, report.hardware)
-    return with_verdict(report, judge(case, [observation], references, report.shard))
+    theirs = results / CONTROL_FOLDER / OUTPUT_FILE
+    if compares_control_outputs and theirs.parent.is_dir():
+        ours = results / OUTPUT_FILE
+        observation.outputs.append(summarize_output(ours, theirs, "control", criteria.precision))
+    verdict = judge(case, [observation], references, report.shard)
+    if compares_control_outputs and not theirs.parent.is_dir():
+        message = f"`compare_outputs` was not judged: there is no {theirs}"
+        verdict.findings.append(Finding("note", "pattern", message))
+    return with_verdict(report, verdict)
