@@ -1,0 +1,99 @@
+"""Times kernels for a plan's `format: bench`. Run by hand, the same script prints a table.
+
+    from benchplan import bench
+
+    bench.time("softmax", lambda: softmax(x), params={"n": n}, bytes=2 * x.nbytes)
+    bench.value("allocations", count, unit="count", better="lower")
+
+This package runs inside the workload, so it needs only the standard library of Python 3.8.
+docs/bench.md describes it.
+"""
+
+from __future__ import annotations
+
+import math as _math
+import os as _os
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from benchplan.bench import _by_hand, _channel, _clocks
+
+if _TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+
+__all__ = ["time", "value"]
+
+
+def time(
+    name: str,
+    function: Callable[[], object],
+    *,
+    params: Mapping[str, object] | None = None,
+    flops: float | None = None,
+    bytes: float | None = None,
+    items: float | None = None,
+    sync: Callable[[], object] | None = None,
+) -> float:
+    """Times `function`, and returns the median seconds of one call.
+
+    Args:
+        name: With `params`, it identifies the series.
+        function: It is called many times, and at least once. Under JAX, it must return its result.
+        flops: The work of one call, from which a rate is shown. So are `bytes` and `items`.
+        sync: Waits for an asynchronous device. PyTorch's and JAX's are waited for without it.
+
+    Raises:
+        TypeError: `function` cannot be called.
+        ValueError: `name` is empty, or the work is not a number above 0.
+    """
+    if not callable(function):
+        raise TypeError(f"bench.time({name!r}, ...) needs a function, such as `lambda: kernel(x)`")
+    work = {
+        kind: _number(kind, amount)
+        for kind, amount in (("flops", flops), ("bytes", bytes), ("items", items))
+        if amount is not None
+    }
+    if any(amount <= 0 for amount in work.values()):
+        raise ValueError(f"the work of {name!r} must be above 0, not {work}")
+    series = _series(name, params)
+    stopwatch = _clocks.Stopwatch(function, sync)
+    if _channel.VARIABLE in _os.environ:
+        return _channel.time({**series, "work": work}, stopwatch.run)
+    return _by_hand.time(series, work, stopwatch.run)
+
+
+def value(
+    name: str,
+    value: float,
+    *,
+    params: Mapping[str, object] | None = None,
+    unit: str = "",
+    better: str | None = None,
+) -> None:
+    """Records a number that the script measured itself. Each call adds a sample.
+
+    Args:
+        better: `lower` or `higher`. Without it, the unit and the name decide.
+
+    Raises:
+        ValueError: `value` is not a finite number, or `better` is another word.
+    """
+    if better not in (None, "lower", "higher"):
+        raise ValueError(f"`better` of {name!r} must be 'lower' or 'higher', not {better!r}")
+    series, number = _series(name, params), _number(name, value)
+    if _channel.VARIABLE in _os.environ:
+        _channel.send("value", **series, value=number, unit=unit, better=better or "")
+    else:
+        _by_hand.value(series, number, unit)
+
+
+def _series(name: str, params: Mapping[str, object] | None) -> _channel.Fields:
+    if not isinstance(name, str) or not name.strip():
+        raise ValueError(f"the first argument must be the name of a series, not {name!r}")
+    return {"name": name, "params": {str(key): str(item) for key, item in (params or {}).items()}}
+
+
+def _number(what: str, given: float) -> float:
+    number = float(given)
+    if not _math.isfinite(number):
+        raise ValueError(f"{what} must be a finite number, not {given!r}")
+    return number
