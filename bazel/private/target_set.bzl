@@ -11,10 +11,12 @@ def _target_set_impl(ctx):
         executable = info.files_to_run.executable if info.files_to_run else None
         executable = executable or (files[0] if len(files) == 1 else None)
         runfiles = runfiles.merge_all([ctx.runfiles(files), info.default_runfiles])
+        needed = [rlocation(ctx, file) for file in files + info.default_runfiles.files.to_list()]
         for spelling in spellings.split("\n"):
             described[spelling] = {
                 "executable": rlocation(ctx, executable) if executable else "",
                 "files": [rlocation(ctx, file) for file in files],
+                "runfiles": needed,
             }
     out = ctx.actions.declare_file(ctx.label.name + ".json")
     inputs = runfiles.files.to_list()

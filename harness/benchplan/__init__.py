@@ -1,3 +1,3 @@
-"""Runs benchmark plans. The public Python interface is `benchplan.gate`; the rest is private."""
+"""Runs benchmark plans. Only `benchplan.bench` and `benchplan.gate` are public."""
 
 __version__ = "0.1.0"

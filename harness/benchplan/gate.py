@@ -46,7 +46,7 @@ def compare(
         ValueError: An option is out of range, or a sample is not a finite number above 0.
     """
     _validation.check_options(tolerance, false_alarm_rate, max_pairs, max_seconds)
-    trial = _trial.Trial([higher_is_better], tolerance, false_alarm_rate, max_pairs)
+    trial = _trial.Trial([_trial.Subject(higher_is_better)], tolerance, false_alarm_rate, max_pairs)
     for control_first in _schedule.coin_tosses(max_seconds, seed):
         if control_first:
             old, new = control(), treatment()
@@ -54,7 +54,7 @@ def compare(
             new, old = treatment(), control()
         old = _validation.checked_sample(old, "the control")
         new = _validation.checked_sample(new, "the treatment")
-        trial.add([(old, new)])
+        trial.add({0: _trial.Sample(old, new)})
         if trial.finished:
             break
     return trial.results()[0]

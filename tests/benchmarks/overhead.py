@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchplan._formats.samples import MAX_SAMPLES
+from benchplan._model.series import MAX_SAMPLES
 from benchplan._wheels.venv import make_venv
 from tests.benchmarks import large_outputs, read_log
 from tests.benchmarks import overhead_projects as projects

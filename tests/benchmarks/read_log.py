@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchplan._formats.samples import MAX_SAMPLES
+from benchplan._model.series import MAX_SAMPLES
 
 _RECORD = 'PyTorchObserver {"type": "NET", "metric": "latency", "unit": "ms", "value": %d.5}\n'
 NOISE = "step done; " * 9 + "\n"

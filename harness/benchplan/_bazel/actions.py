@@ -29,14 +29,13 @@ def package(args: list[str]) -> None:
 
 def select(args: list[str]) -> None:
     """Leaves its error for `install` to raise, so that `//ci:report` still builds."""
-    from benchplan._wheels.package import select
+    from benchplan._wheels.package import select, wheels_digest
 
     spec = _spec(args)
     try:
         sources = [Path(name) for name in spec["sources"]]
         wheels = select(sources, spec["wheels"], spec["version"], Path(spec["folder"]))
-        digest = value_digest([file_digest(path) for path in wheels])
-        stamp = {"digest": digest, "wheels": [path.name for path in wheels]}
+        stamp = {"digest": wheels_digest(wheels), "wheels": [path.name for path in wheels]}
     except InputError as error:
         stamp = {"digest": "", "error": str(error)}
     write_json(Path(spec["out"]), stamp)

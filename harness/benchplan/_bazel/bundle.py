@@ -23,6 +23,7 @@ TOOLS = "tools.zip"
 # Packages go in whole, since some find their modules by listing them.
 _RUNNER_PARTS = (
     "__init__.py",
+    "bench",
     "_base",
     "_devices",
     "_environments",

@@ -40,8 +40,10 @@ class OtherCommit:
         return is_comparable(case) and set(compared_labels(case)) <= set(self.bundles)
 
 
-def with_itself_as_control(case: Case) -> Case:
-    return replace(case, control=case.treatment, criteria=replace(case.criteria, timing=True))
+def with_itself_as_control(case: Case, false_alarm_rate: float) -> Case:
+    criteria = replace(case.criteria, timing=True)
+    case = replace(case, control=case.treatment, criteria=criteria, control_is_commit=True)
+    return case.sharing(false_alarm_rate)
 
 
 def is_comparable(case: Case) -> bool:

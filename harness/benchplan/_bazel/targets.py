@@ -59,6 +59,7 @@ class _Writer:
     ) -> None:
         self._folder, self._sources, self._environments = folder, sources, environments
         self._root = Path.cwd()
+        self._case_rate = plan.case_rate
         self._left_out = {plan.path.absolute(), plan.golden.absolute()}
         outside = os.environ.get(GOLDEN_VARIABLE)
         self._golden_roots = [plan.golden.absolute()]
@@ -79,7 +80,7 @@ class _Writer:
     def add(self, case: Case) -> dict[str, Any]:
         """Writes the case's file, and returns its row of the table."""
         compared = self._other is not None and self._other.covers(case)
-        case = control.with_itself_as_control(case) if compared else case
+        case = control.with_itself_as_control(case, self._case_rate) if compared else case
         trees = {
             "workspace": self._workspace_tree(case, self._root, "workspace"),
             "golden": self._golden_tree(case),

@@ -110,11 +110,13 @@ class _TestFiles:
             label: Target(
                 base / target["executable"] if target["executable"] else None,
                 [base / file for file in target["files"]],
+                target.get("runfiles", []),
             )
             for label, target in described.items()
         }
-        variables = {"RUNFILES_DIR": str(base)} if targets else {}
-        return SideFiles(root, runfiles.from_variable(_WHEELS[name]), targets, variables)
+        wheels = runfiles.from_variable(_WHEELS[name])
+        digest = runfiles.load(wheels / runfiles.STAMP)["digest"] if wheels else ""
+        return SideFiles(root, wheels, digest, targets, base if targets else None)
 
     def _lay_out(self, role: str, folder: Path) -> None:
         if tree := self._content["trees"].get(role):

@@ -70,7 +70,7 @@ class _LocalFiles:
         if not build.wheels:
             return SideFiles(Path.cwd())
         from benchplan._wheels.install import install
-        from benchplan._wheels.package import select
+        from benchplan._wheels.package import select, wheels_digest
 
         if is_label(build.package):
             raise InputError(f"only Bazel builds {build.package}; use `bazel run`")
@@ -78,7 +78,7 @@ class _LocalFiles:
         version = "" if build.package else self._version
         wheels = select(packages, build.wheels, version, folder / "selected")
         install(wheels, self._prefix, folder / "wheels")
-        return SideFiles(Path.cwd(), folder / "wheels")
+        return SideFiles(Path.cwd(), folder / "wheels", wheels_digest(wheels))
 
 
 def _reproduce(args: argparse.Namespace, case: Case, golden: Path) -> str:

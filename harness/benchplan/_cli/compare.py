@@ -18,6 +18,7 @@ from benchplan._judge.series import GUESSED, anything_compared, compare_series, 
 from benchplan._judge.wording import describe, quantity
 from benchplan._model.baseline import Baseline
 from benchplan._model.case import Reading
+from benchplan._model.matching import selected
 from benchplan._model.verdict import Change, Comparison
 
 EXAMPLE = "benchplan compare baseline_forward_op_summary.csv logs/ --tolerance 0.1"
@@ -49,7 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     old, new = _load(args.baseline), _load(args.current)
-    rows = compare_series(old.series, new.series, args.tolerance, new.direction or old.direction)
+    sides = selected(old.series), selected(new.series)
+    rows = compare_series(*sides, args.tolerance, new.direction or old.direction)
     lists = {key: listed(rows, verdict) for key, verdict in _LISTS.items()}
     same = sum(row.verdict == "same" for row in rows)
     if args.json:

@@ -48,6 +48,7 @@ class Format(ABC):
         suffixes: Of its files, in a folder of results.
         in_output: A workload prints it, unless `result_files` says otherwise.
         result_file: The one file in `{results}` that holds it; empty for any with `suffixes`.
+        conversing: The workload speaks the bench protocol, and the runner writes that file.
         in_plans: A plan may choose it.
         in_files: `benchplan read` and `benchplan judge` can take it from files.
         series_names: All that it can give; empty if the workload names them.
@@ -65,6 +66,7 @@ class Format(ABC):
     suffixes: ClassVar[tuple[str, ...]] = ()
     in_output: ClassVar[bool] = False
     result_file: ClassVar[str] = ""
+    conversing: ClassVar[bool] = False
     in_plans: ClassVar[bool] = True
     in_files: ClassVar[bool] = True
     series_names: ClassVar[tuple[str, ...]] = ()

@@ -10,8 +10,8 @@ from pathlib import Path
 from benchplan._base.errors import InputError
 from benchplan._formats.format import Source
 from benchplan._formats.lines import numbered_lines
-from benchplan._formats.samples import MAX_SERIES
 from benchplan._model import operators
+from benchplan._model.series import MAX_SERIES
 from benchplan._model.units import conversion
 
 CPU_HEADING = "CPU time avg"

@@ -5,12 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._model.series import MAX_MAGNITUDE, Series
-
-# With these, reading takes under 300 MB of heap, and the report can still be read back.
-MAX_SAMPLES = 1_000_000
-MAX_SERIES = 50_000
-MAX_TEXT = 16_000_000
+from benchplan._model.series import MAX_MAGNITUDE, MAX_SAMPLES, MAX_SERIES, MAX_TEXT, Series
 
 
 class Budget:

@@ -12,7 +12,7 @@ from benchplan._base.atomic import replacing
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable
 from benchplan._formats.csv_text import csv_text
-from benchplan._formats.samples import MAX_SERIES
+from benchplan._model.series import MAX_SERIES
 
 
 def sheet_as_csv(path: Path) -> str:

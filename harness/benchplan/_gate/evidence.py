@@ -12,9 +12,15 @@ from benchplan._gate.betting import Bettor, lower_bound
 
 Verdict = Literal["slower", "faster", "same", "inconclusive"]
 
-# How often the interval's upper bound, and so `same` or `faster`, may be wrong. It is looser than
+# How often the interval's upper bound, and so `same`, may be wrong. It is looser than
 # the false-alarm rate because every unchanged build pays for it in launches.
 MISS_RATE = 0.05
+# How often an unchanged case may be called `faster`.
+FALSE_PRAISE_RATE = 0.004
+# A pair that was timed in turns counts for `same` if its ratio lies in this band, in tolerances,
+# and against it otherwise. A lead of so many pairs settles it.
+_QUIET_BAND = (-1.0, 0.6)
+_QUIET_LEAD = 2
 # A ratio of exactly 1 + tolerance must not pass for more through the rounding of logarithms.
 _ROUNDING = 1e-12
 # math.exp overflows just above this.
@@ -61,11 +67,19 @@ class Result:
 
 
 class Evidence:
-    """Takes pairs one by one, and has a verdict after each."""
+    """Takes pairs one by one, and has a verdict after each.
+
+    The series gets an equal part of the rates of a case that has `series` of them.
+    """
 
     def __init__(
-        self, tolerance: float, false_alarm_rate: float, higher_is_better: bool = False
+        self,
+        tolerance: float,
+        false_alarm_rate: float,
+        higher_is_better: bool = False,
+        series: int = 1,
     ) -> None:
+        false_alarm_rate /= series
         self._tolerance = tolerance
         self._false_alarm_rate = false_alarm_rate
         self._sign = -1 if higher_is_better else 1
@@ -75,12 +89,14 @@ class Evidence:
         self._differences: list[float] = []
         self._sorted: list[float] = []
         self._median = 0.0
+        self._quiet_lead = 0
         self._slower = Bettor(0.0, false_alarm_rate, tolerance)
         # These two bet on the negated differences.
-        self._faster = Bettor(0.0, MISS_RATE, tolerance)
+        self._faster = Bettor(0.0, FALSE_PRAISE_RATE / series, tolerance)
         self._not_much_slower = Bettor(-math.log1p(2 * tolerance), MISS_RATE, tolerance)
 
-    def add(self, control: float, treatment: float) -> None:
+    def add(self, control: float, treatment: float, quiet: bool = False) -> None:
+        """`quiet` says that the pair's ratio holds little noise, as when the sides took turns."""
         difference = self._sign * (math.log(treatment) - math.log(control))
         self._control.append(control)
         self._treatment.append(treatment)
@@ -91,6 +107,9 @@ class Evidence:
         self._slower.observe(difference)
         self._faster.observe(-difference)
         self._not_much_slower.observe(-difference)
+        if quiet:
+            low, high = (edge * math.log1p(self._tolerance) for edge in _QUIET_BAND)
+            self._quiet_lead += 1 if low < difference < high else -1
 
     @property
     def looks_slower(self) -> bool:
@@ -106,7 +125,8 @@ class Evidence:
             return "slower" if self._slower.convinced else "inconclusive"
         if self._looks_faster and self._faster.convinced:
             return "faster"
-        return "same" if self._not_much_slower.convinced else "inconclusive"
+        ruled_out = self._not_much_slower.convinced or self._quiet_lead >= _QUIET_LEAD
+        return "same" if ruled_out else "inconclusive"
 
     @property
     def decided(self) -> bool:

@@ -2,50 +2,72 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from benchplan._gate.betting import fewest_pairs
 from benchplan._gate.evidence import Evidence, Result
 
-# Once a series is slower the case has failed. Others that look slower get this share of further
-# pairs, so that one run names most of them.
-_GRACE = 0.5
+
+class Subject(NamedTuple):
+    """One series. Those of one `family`, such as an operator's shapes, tend to change together."""
+
+    higher_is_better: bool = False
+    family: str = ""
+
+
+class Sample(NamedTuple):
+    """One series in one pair. Both numbers are above 0; `quiet` is as for `Evidence.add`."""
+
+    control: float
+    treatment: float
+    quiet: bool = False
 
 
 class Trial:
-    """Series are known by their place in `higher_is_better`.
+    """Series are known by their place in `subjects`.
 
     `false_alarm_rate` bounds the chance that any unchanged series is called slower.
     """
 
     def __init__(
-        self,
-        higher_is_better: Sequence[bool],
-        tolerance: float,
-        false_alarm_rate: float,
-        max_pairs: int,
+        self, subjects: Sequence[Subject], tolerance: float, false_alarm_rate: float, max_pairs: int
     ) -> None:
-        self._rate = false_alarm_rate / max(len(higher_is_better), 1)
-        self._evidence = [Evidence(tolerance, self._rate, higher) for higher in higher_is_better]
+        self._subjects = subjects
+        self._evidence = [
+            Evidence(tolerance, false_alarm_rate, subject.higher_is_better, len(subjects))
+            for subject in subjects
+        ]
+        self._rate = false_alarm_rate / max(len(subjects), 1)
         self._max_pairs = max_pairs
-        self._end_of_grace = max_pairs
         self.pairs = 0
 
-    def add(self, samples: Sequence[tuple[float, float]]) -> None:
-        """Takes one pair of launches: each series' control and treatment, both above 0."""
-        for series, (control, treatment) in zip(self._evidence, samples, strict=True):
-            series.add(control, treatment)
+    def add(self, samples: Mapping[int, Sample]) -> None:
+        """Takes one pair of launches, which may leave out the series that are decided."""
+        for position, sample in samples.items():
+            self._evidence[position].add(*sample)
         self.pairs += 1
-        if self._failed:
-            self._end_of_grace = min(self._end_of_grace, math.ceil(self.pairs * (1 + _GRACE)))
+
+    @property
+    def undecided(self) -> list[int]:
+        return [position for position, series in enumerate(self._evidence) if not series.decided]
 
     @property
     def finished(self) -> bool:
-        if self._failed:
-            suspects = [series for series in self._evidence if series.looks_slower]
-            return self.pairs >= self._end_of_grace or all(series.decided for series in suspects)
-        return self.pairs >= self._max_pairs or all(series.decided for series in self._evidence)
+        """Once a series is slower the case has failed, and only its like are worth finishing."""
+        failed = {
+            subject.family
+            for subject, series in zip(self._subjects, self._evidence, strict=True)
+            if series.verdict == "slower"
+        }
+        wanted = [
+            position
+            for position in self.undecided
+            if not failed
+            or self._evidence[position].looks_slower
+            or self._subjects[position].family in failed
+        ]
+        return not wanted or self.pairs >= self._max_pairs
 
     @property
     def pairs_to_fail(self) -> int:
@@ -54,7 +76,3 @@ class Trial:
 
     def results(self) -> list[Result]:
         return [series.result() for series in self._evidence]
-
-    @property
-    def _failed(self) -> bool:
-        return any(series.verdict == "slower" for series in self._evidence)

@@ -39,7 +39,7 @@ def run_of(report: Report) -> Run | None:
             value=series.typical,
             higher_is_better=higher_is_better(series, report.direction),
             # Compile time is noisy and often cached, so it must be asked for.
-            watched=row is not None if judged else series.name != COMPILE,
+            watched=row is not None if judged else not series.aside and series.name != COMPILE,
             slowdown=paired.slowdown if paired else None,
             values=series.values,
             control_values=paired.control_values if paired else [],

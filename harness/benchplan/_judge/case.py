@@ -9,7 +9,7 @@ from benchplan._judge.launches import launch_fault, table_may_explain
 from benchplan._judge.outputs import judge_outputs
 from benchplan._judge.record import Record, Ruling
 from benchplan._judge.soundness import judge_patterns, judge_sample_counts, judge_soundness
-from benchplan._judge.timing import efficiency, judge_stored_timing, typical
+from benchplan._judge.timing import efficiency, judge_identical, judge_stored_timing, typical
 from benchplan._model.case import EVERY_MODEL, Case
 from benchplan._model.matching import selected
 from benchplan._model.obligations import LAUNCH, TIMING, Obligation
@@ -105,6 +105,8 @@ def _rule(record: Record) -> Ruling:
 
 
 def _judge_timing(record: Record) -> Ruling:
+    if record.case.control_is_identical:
+        return judge_identical(record)
     if not record.case.paired:
         return judge_stored_timing(record)
     from benchplan._judge.control import judge_paired_timing

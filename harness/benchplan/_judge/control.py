@@ -66,7 +66,8 @@ def _is_lost(row: Comparison) -> bool:
 def _compare(
     reference: Series | None, current: Series | None, result: Result | None, case: Case
 ) -> Comparison:
-    row = compare_pair(reference, current, case.criteria.tolerance, case.reading.direction)
+    tolerance, statistic = case.criteria.tolerance, case.criteria.launch_statistic
+    row = compare_pair(reference, current, tolerance, case.reading.direction, statistic)
     if reference is None or current is None or row.verdict == "invalid":
         return row
     reference, current = on_shared_key(reference, current)

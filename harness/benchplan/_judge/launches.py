@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import signal
 
 from msgspec.structs import replace
@@ -10,11 +11,24 @@ from benchplan._model.case import Case
 from benchplan._model.observation import Ending, Observation
 from benchplan._model.verdict import Finding
 
+_OUT_OF_MEMORY = re.compile(
+    r"out.?of.?memory|MemoryError|bad_alloc|RESOURCE_EXHAUSTED|(cannot|can't|unable to) allocate",
+    re.IGNORECASE,
+)
+_SHARED_MEMORY = (
+    "it may have run out of memory, since both sides are alive at once: "
+    "if it does not fit twice, set `turns: no`"
+)
+
 
 def launch_fault(case: Case, observation: Observation) -> Finding | None:
     """Returns why a launch gave nothing to judge, or None if it did give something."""
     finding = _fault(case, observation)
-    return blame(finding, observation) if finding else None
+    if finding is None:
+        return None
+    if observation.launch.turns and _ran_out_of_memory(observation.ending):
+        finding = replace(finding, message=f"{finding.message}; {_SHARED_MEMORY}")
+    return blame(finding, observation)
 
 
 def blame(finding: Finding, observation: Observation) -> Finding:
@@ -49,6 +63,12 @@ def _fault(case: Case, observation: Observation) -> Finding | None:
     if observation.problem and not (observation.empty and case.criteria.results_optional):
         return Finding("error", "result", observation.problem)
     return None
+
+
+def _ran_out_of_memory(ending: Ending) -> bool:
+    """The kernel kills such a process, which a shell reports as 128 + the signal."""
+    killed = ending.code in (-signal.SIGKILL, 128 + signal.SIGKILL)
+    return killed or bool(_OUT_OF_MEMORY.search(ending.said))
 
 
 def _exception(text: str, expected: str) -> Finding:

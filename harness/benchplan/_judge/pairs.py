@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import math
+from collections.abc import Hashable, Iterable
 
 from benchplan._gate.evidence import Result
-from benchplan._gate.trial import Trial
+from benchplan._gate.trial import Sample, Subject, Trial
 from benchplan._judge.series import on_shared_key, unusable
 from benchplan._model.case import Case
-from benchplan._model.direction import higher_is_better
+from benchplan._model.direction import higher_is_better, is_time
 from benchplan._model.matching import identity, pair_up, selected
 from benchplan._model.observation import Observation
 from benchplan._model.series import Series
+from benchplan._model.statistics import MEDIAN, level, turns_ratio
 from benchplan._model.units import conversion
 
 # The gate weighs ratios. A count of 0 is given to it as this, and the other side's as 1.
 STAND_IN_FOR_ZERO = 2.0**-20
+# In tolerances.
+_STEADY = 0.1
 
 
 class PairedTrial:
@@ -30,7 +34,10 @@ class PairedTrial:
         pairs = pair_up(self._judged(control), self._judged(treatment))
         self._followed = [(old, new) for old, new in pairs if old and new]
         self.trial = Trial(
-            [higher_is_better(new, case.reading.direction) for _, new in self._followed],
+            [
+                Subject(higher_is_better(new, case.reading.direction), family=new.name)
+                for _, new in self._followed
+            ],
             case.criteria.tolerance,
             case.criteria.false_alarm_rate,
             case.sampling.max_pairs,
@@ -43,15 +50,20 @@ class PairedTrial:
 
     def add(self, control: Observation, treatment: Observation) -> None:
         olds, news = ({identity(s): s for s in self._judged(side)} for side in (control, treatment))
+        samples = {}
         try:
-            samples = [
-                self._sample(_again(old, olds, "control"), _again(new, news, "treatment"))
-                for old, new in self._followed
-            ]
+            for position in self._weighed():
+                old, new = self._followed[position]
+                old, new = _again(old, olds, "control"), _again(new, news, "treatment")
+                samples[position] = self._sample(old, new)
         except ValueError as error:
             self.problem = self.problem or str(error)
         else:
             self.trial.add(samples)
+
+    def undecided(self) -> list[Series]:
+        """Returns both sides' series, as the first pair gave them."""
+        return [series for position in self.trial.undecided for series in self._followed[position]]
 
     def results(self) -> dict[Hashable, Result]:
         """Returns them by the identity of the treatment's series."""
@@ -63,16 +75,29 @@ class PairedTrial:
     def _judged(self, observation: Observation) -> list[Series]:
         return selected(observation.measured.series, self._case.reading.metrics)
 
-    def _sample(self, old: Series, new: Series) -> tuple[float, float]:
+    def _weighed(self) -> Iterable[int]:
+        """In turns, a series that is decided is not timed again."""
+        return self.trial.undecided if self._case.takes_turns else range(len(self._followed))
+
+    def _sample(self, old: Series, new: Series) -> Sample:
+        case, statistic = self._case, self._case.criteria.launch_statistic
         old, new = on_shared_key(old, new)
         for side, series in (("control", old), ("treatment", new)):
-            if why := unusable(series, self._case.reading.direction):
+            if why := unusable(series, case.reading.direction, statistic):
                 raise ValueError(f"{series.title}, in a launch of the {side}: {why}")
-        assert old.typical is not None and new.typical is not None
-        control, treatment = old.typical * conversion(old.unit, new.unit), new.typical
-        if control and treatment:
-            return control, treatment
-        return 1.0 if control else STAND_IN_FOR_ZERO, 1.0 if treatment else STAND_IN_FOR_ZERO
+        control = (level(old, statistic) or 0) * conversion(old.unit, new.unit)
+        treatment = level(new, statistic) or 0
+        if not (control and treatment):
+            control, treatment = (1.0 if n else STAND_IN_FOR_ZERO for n in (control, treatment))
+        elif statistic == MEDIAN and _took_turns(old, new):
+            return Sample(control, control * turns_ratio(old.values, new.values), quiet=True)
+        # A count that hardly moves holds no noise either.
+        steady = abs(math.log(treatment / control)) < _STEADY * case.criteria.tolerance
+        return Sample(control, treatment, quiet=case.takes_turns and steady and not is_time(new))
+
+
+def _took_turns(old: Series, new: Series) -> bool:
+    return old.in_turns and new.in_turns and len(old.values) == len(new.values)
 
 
 def _again(first: Series, launch: dict[Hashable, Series], side: str) -> Series:

@@ -10,6 +10,7 @@ from benchplan._judge.launches import launch_fault
 from benchplan._model.case import Case
 from benchplan._model.matching import identity
 from benchplan._model.observation import Observation
+from benchplan._model.series import Series
 
 if TYPE_CHECKING:
     from benchplan._judge.pairs import PairedTrial
@@ -23,6 +24,8 @@ class CaseReferee:
         self._launches = 0
         self._samples: Counter[Hashable] = Counter()
         self._paired: PairedTrial | None = None
+        # The undecided series, by their parameters.
+        self._open: dict[Hashable, list[Series]] = {}
 
     def is_broken(self, observation: Observation) -> bool:
         return launch_fault(self._case, observation) is not None
@@ -33,19 +36,32 @@ class CaseReferee:
             return self._wants_another_pair(sides["control"], sides["treatment"])
         return self._wants_another_launch(*observations)
 
+    def is_open(self, series: Series) -> bool:
+        if self._paired is None:
+            return True
+        # A rate, and the first call, are named after the time that they come from.
+        return any(
+            other.name == series.name or (other.aside and other.name.startswith(f"{series.name} "))
+            for other in self._open.get(frozenset(series.params.items()), ())
+        )
+
     def progress(self) -> str:
         if self._paired is None or not self._paired.trial.pairs:
             return ""
         trial = self._paired.trial
         worst = max((result.ratio for result in trial.results()), default=1)
-        limit = self._case.sampling.max_pairs
-        return f"pair {trial.pairs} of at most {limit}: {worst:.3g}x the control"
+        limit, undecided = self._case.sampling.max_pairs, len(trial.undecided)
+        estimate = f"{worst:.3g}x the control, {undecided} series undecided"
+        return f"pair {trial.pairs} of at most {limit}: {estimate}"
 
     def _wants_another_pair(self, control: Observation, treatment: Observation) -> bool:
         from benchplan._judge.pairs import PairedTrial
 
         self._paired = self._paired or PairedTrial(self._case, control, treatment)
         self._paired.add(control, treatment)
+        self._open = {}
+        for series in self._paired.undecided():
+            self._open.setdefault(frozenset(series.params.items()), []).append(series)
         return not self._paired.finished
 
     def _wants_another_launch(self, observation: Observation) -> bool:

@@ -11,9 +11,9 @@ from benchplan._judge.soundness import flaw
 from benchplan._judge.wording import capped, describe, quantity
 from benchplan._model import operators
 from benchplan._model.direction import direction_of
-from benchplan._model.matching import pair_up, selected
+from benchplan._model.matching import numeric, pair_up
 from benchplan._model.series import Series
-from benchplan._model.statistics import summarize
+from benchplan._model.statistics import MEDIAN, level, summarize
 from benchplan._model.units import conversion
 from benchplan._model.verdict import Change, Comparison, Finding, Severity
 
@@ -31,32 +31,44 @@ _ROUNDING = 1e-12
 
 
 def compare_series(
-    reference: list[Series], current: list[Series], tolerance: float, direction: Mapping[str, str]
+    reference: list[Series],
+    current: list[Series],
+    tolerance: float,
+    direction: Mapping[str, str],
+    statistic: str = MEDIAN,
 ) -> list[Comparison]:
-    """Compares typical values. The result is in the order of `worst_first`."""
-    pairs = pair_up(selected(reference), selected(current))
-    return worst_first([compare_pair(old, new, tolerance, direction) for old, new in pairs])
+    """Compares one statistic of each side. The result is in the order of `worst_first`."""
+    pairs = pair_up(numeric(reference), numeric(current))
+    return worst_first([compare_pair(*pair, tolerance, direction, statistic) for pair in pairs])
 
 
 def compare_pair(
-    old: Series | None, new: Series | None, tolerance: float, direction: Mapping[str, str]
+    old: Series | None,
+    new: Series | None,
+    tolerance: float,
+    direction: Mapping[str, str],
+    statistic: str = MEDIAN,
 ) -> Comparison:
+    reference = None
     if new is None:
         assert old is not None
-        return Comparison(old.name, "missing", old.params, old.unit, reference=old.typical)
+        return Comparison(
+            old.name, "missing", old.params, old.unit, reference=level(old, statistic)
+        )
     if old is not None:
         old, new = on_shared_key(old, new)
-    row = Comparison(new.name, "invalid", new.params, new.unit, current=new.typical)
+        reference = level(old, statistic)
+    row = Comparison(new.name, "invalid", new.params, new.unit, current=level(new, statistic))
     try:
-        if old is not None and old.typical is not None:
-            row.reference = old.typical * conversion(old.unit, new.unit)
+        if old is not None and reference is not None:
+            row.reference = reference * conversion(old.unit, new.unit)
     except ValueError as error:
         return replace(row, note=str(error))
-    if why := unusable(new, direction):
+    if why := unusable(new, direction, statistic):
         return replace(row, note=why)
     if old is None:
         return replace(row, verdict="added")
-    if why := unusable(old, direction):
+    if why := unusable(old, direction, statistic):
         return replace(row, note=f"in the reference, {why}")
     return heeding_a_guess(_rated(row, new, tolerance, direction), new, direction)
 
@@ -69,13 +81,16 @@ def on_shared_key(old: Series, new: Series) -> tuple[Series, Series]:
     return _under(old, key), _under(new, key)
 
 
-def unusable(series: Series, direction: Mapping[str, str]) -> str:
+def unusable(series: Series, direction: Mapping[str, str], statistic: str = MEDIAN) -> str:
     """Returns why a series cannot be one side of a comparison; empty if it can."""
     if why := flaw(series, direction):
         return why
-    if series.typical is None:
+    number = level(series, statistic)
+    if number is None and statistic == MEDIAN:
         return "the summary has neither p50 nor mean"
-    return f"the value is {series.typical}" if series.typical < 0 else ""
+    if number is None:
+        return f"the summary has no {statistic}; choose another `launch_statistic`"
+    return f"the value is {number}" if number < 0 else ""
 
 
 def heeding_a_guess(row: Comparison, series: Series, direction: Mapping[str, str]) -> Comparison:

@@ -10,7 +10,8 @@ from benchplan._judge.record import Record, Ruling
 from benchplan._judge.wording import capped
 from benchplan._model.case import Case
 from benchplan._model.direction import is_speed, is_time
-from benchplan._model.matching import identity, matches, selected
+from benchplan._model.matching import identity, matches, numeric, selected
+from benchplan._model.obligations import Obligation
 from benchplan._model.observation import Observation
 from benchplan._model.series import Series
 from benchplan._model.verdict import Finding
@@ -55,7 +56,7 @@ def judge_soundness(record: Record) -> Ruling:
 def judge_sample_counts(record: Record) -> Ruling:
     """Without a control, each series must be in every launch and have its `min_samples`."""
     case = record.case
-    if case.paired:
+    if case.control and case.criteria.timing:
         return Ruling()
     launches = record.measured("treatment")
     seen = Counter(identity(s) for item in launches for s in record.judged(item.measured.series))
@@ -76,9 +77,14 @@ def judge_sample_counts(record: Record) -> Ruling:
 
 def judge_patterns(record: Record) -> Ruling:
     """A pattern that matches nothing is left over."""
-    series = selected(record.treatment.series)
-    patterns = record.case.criteria.patterns
-    return Ruling(discharged=[p for p in patterns if any(matches(s, p.subject) for s in series)])
+    series = numeric(record.treatment.series)
+
+    def is_matched(pattern: Obligation) -> bool:
+        if pattern.kind == "metrics":
+            return bool(selected(series, [pattern.subject]))
+        return any(matches(item, pattern.subject) for item in series)
+
+    return Ruling(discharged=list(filter(is_matched, record.case.criteria.patterns)))
 
 
 def _is_level(statistic: str) -> bool:

@@ -13,7 +13,7 @@ from benchplan._model.verdict import Comparison, Finding
 
 def judge_stored_timing(record: Record) -> Ruling:
     case, baseline = record.case, record.references.timing
-    if not case.criteria.timing or case.paired:
+    if not case.criteria.timing or case.control:
         return Ruling()
     current = record.judged(record.treatment.series)
     if baseline is None:
@@ -24,11 +24,22 @@ def judge_stored_timing(record: Record) -> Ruling:
     if not current:
         return Ruling()
     stored = record.judged(baseline.series)
-    rows = compare_series(stored, current, case.criteria.stored_tolerance, case.reading.direction)
+    tolerance, statistic = case.criteria.stored_tolerance, case.criteria.launch_statistic
+    rows = compare_series(stored, current, tolerance, case.reading.direction, statistic)
     findings = comparison_findings(record, rows) + unlike_keys(stored, current)
     if baseline.hardware and record.references.hardware not in ("", baseline.hardware):
         findings.append(_other_hardware(baseline.hardware, record.references.hardware))
     return Ruling(findings, [TIMING], rows)
+
+
+def judge_identical(record: Record) -> Ruling:
+    """A build is no slower than itself, but it must still give what would have been timed."""
+    message = (
+        "not timed, as the control has the treatment's own bytes, environment and command; "
+        "launched once, for its results and outputs"
+    )
+    timeable = record.judged(record.treatment.series)
+    return Ruling([Finding("note", "identical", message)], [TIMING] if timeable else [])
 
 
 def comparison_findings(record: Record, rows: list[Comparison]) -> list[Finding]:

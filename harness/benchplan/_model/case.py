@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
+from benchplan._gate.run_rate import pair_budget
 from benchplan._model.case_id import CaseId
 from benchplan._model.obligations import CORRECTNESS, LAUNCH, TIMING, Obligation
+from benchplan._model.statistics import MEDIAN
 
 DEFAULT_VERSION = "0.0.0.dev0"
 EVERY_MODEL = "*"
@@ -112,6 +115,9 @@ class Sampling(Struct, frozen=True):
         min_samples: Launch until each series has this many values, and keep the last so many.
         cooldown: Seconds between launches.
         pin_cpus: CPU numbers, or `["auto"]` for one allowed CPU; empty for no pinning.
+        conversing: The workload speaks the bench protocol.
+        turns: Where it does, both sides are alive at once and take turns.
+        fresh_caches: Each launch gets empty caches for compiled and autotuned kernels.
     """
 
     warmup: int = 0
@@ -121,6 +127,9 @@ class Sampling(Struct, frozen=True):
     evict_caches: bool = False
     pin_cpus: list[str] = []
     max_pairs: int = DEFAULT_MAX_PAIRS
+    conversing: bool = False
+    turns: bool = True
+    fresh_caches: bool = False
 
 
 class Accuracy(Struct, frozen=True):
@@ -154,6 +163,8 @@ class Criteria(Struct, frozen=True):
         series_may_vanish: A series that some launches lack is inconclusive, and no error.
         patterns: Those that the plan gives in `metrics` and `direction`.
         baseline_platform: Whose goldens give outputs and efficiency; empty for the case's own.
+        launch_statistic: What stands for one launch's samples.
+        shares_run_rate: The plan leaves its `false_alarm_rate` and `max_pairs` to us.
     """
 
     timing: bool = True
@@ -173,6 +184,8 @@ class Criteria(Struct, frozen=True):
     soft_fail: bool = False
     baseline_platform: str = ""
     baseline_flops: float | None = None
+    launch_statistic: str = MEDIAN
+    shares_run_rate: bool = True
 
     @property
     def golden_outputs(self) -> bool:
@@ -189,6 +202,8 @@ class Case(Struct, frozen=True):
         device_count: Devices to lease, on a GPU platform.
         accuracy: None unless its format is a table of models.
         mistakes: Those of the plan that would make its verdict mean nothing. It is not launched.
+        control_is_commit: Its control is the treatment's command, with another commit's files.
+        control_is_identical: The runner found both sides to be one build, so nothing is timed.
     """
 
     id: CaseId
@@ -210,6 +225,8 @@ class Case(Struct, frozen=True):
     accuracy: Accuracy | None = None
     criteria: Criteria = Criteria()
     mistakes: list[str] = []
+    control_is_commit: bool = False
+    control_is_identical: bool = False
 
     @property
     def runs_by_default(self) -> bool:
@@ -218,7 +235,11 @@ class Case(Struct, frozen=True):
     @property
     def paired(self) -> bool:
         """Whether it is timed against a control."""
-        return self.control is not None and self.criteria.timing
+        return self.control is not None and self.criteria.timing and not self.control_is_identical
+
+    @property
+    def takes_turns(self) -> bool:
+        return self.paired and self.sampling.conversing and self.sampling.turns
 
     @property
     def compares_control_outputs(self) -> bool:
@@ -239,3 +260,16 @@ class Case(Struct, frozen=True):
         if self.accuracy and (criteria.timing or criteria.outputs):
             obligations += [Obligation("row", model) for model in self.accuracy.models]
         return obligations
+
+    def sharing(self, false_alarm_rate: float) -> Case:
+        """Returns the case with its share of the run's rate, and the pairs that this takes.
+
+        One that has no control stays as it is, and so stays cached when the share changes.
+        """
+        if not (self.paired and self.criteria.shares_run_rate):
+            return self
+        return replace(
+            self,
+            criteria=replace(self.criteria, false_alarm_rate=false_alarm_rate),
+            sampling=replace(self.sampling, max_pairs=pair_budget(false_alarm_rate)),
+        )

@@ -63,10 +63,12 @@ _CLOCK_UNIT = re.compile(r"(clock ?)?(tick|cycle|clock)s?", re.IGNORECASE)
 
 
 def direction_of(series: Series, direction: Mapping[str, str]) -> Direction:
-    """The first matching pattern of `direction` decides, then the unit, then the name."""
+    """The first matching pattern of `direction` decides, then the workload, unit and name."""
     for pattern, better in direction.items():
         if matches(series, pattern):
             return "higher" if better == "higher" else "lower"
+    if series.better:
+        return "higher" if series.better == "higher" else "lower"
     if units.is_time(series.unit):
         return "lower"
     if _has_rate_unit(series):

@@ -36,14 +36,19 @@ def matches(series: Series, pattern: str) -> bool:
     )
 
 
+def numeric(series_list: Iterable[Series]) -> list[Series]:
+    return [series for series in series_list if not series.is_text]
+
+
 def selected(series_list: Iterable[Series], patterns: Sequence[str] = ()) -> list[Series]:
-    """Returns the series that `patterns` select, or all for none, without those of text only."""
-    return [
-        series
-        for series in series_list
-        if not series.is_text
-        and (not patterns or any(matches(series, pattern) for pattern in patterns))
-    ]
+    """Returns the series that are judged under these `metrics`."""
+
+    def is_selected(series: Series) -> bool:
+        if series.aside:
+            return series.name in patterns or series.title in patterns
+        return not patterns or any(matches(series, pattern) for pattern in patterns)
+
+    return list(filter(is_selected, numeric(series_list)))
 
 
 def identity(series: Series | Comparison) -> Hashable:

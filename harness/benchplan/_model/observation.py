@@ -21,6 +21,7 @@ class Launch(Struct, frozen=True):
         index: Its place among the launches of both sides in one attempt, from 0.
         started: Seconds since 1970.
         elapsed: Seconds from its start to its exit.
+        turns: The other side was alive beside it.
     """
 
     side: SideName = "treatment"
@@ -28,6 +29,7 @@ class Launch(Struct, frozen=True):
     warmup: bool = False
     started: Finite = 0.0
     elapsed: Finite = 0.0
+    turns: bool = False
 
 
 class Ending(Struct, frozen=True):

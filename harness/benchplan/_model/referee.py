@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from benchplan._model.observation import Observation
+from benchplan._model.series import Series
 
 
 class Referee(Protocol):
@@ -13,6 +14,9 @@ class Referee(Protocol):
 
     def wants_more(self, *observations: Observation) -> bool:
         """Takes the next measured launch or, against a control, the next pair of them."""
+
+    def is_open(self, series: Series) -> bool:
+        """Whether timing this series again could change the verdict."""
 
     def progress(self) -> str:
         """Returns a line on the launches so far; empty if there is nothing to say."""

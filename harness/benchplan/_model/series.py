@@ -12,6 +12,10 @@ EXECUTION, COMPILE = "execution_duration", "compile_duration"
 DEVICE = "dev"
 # Squares of larger numbers overflow.
 MAX_MAGNITUDE = 1e150
+# With these, reading takes under 300 MB of heap, and the report can still be read back.
+MAX_SAMPLES = 1_000_000
+MAX_SERIES = 50_000
+MAX_TEXT = 16_000_000
 
 
 def title_of(name: str, params: dict[str, str]) -> str:
@@ -31,6 +35,9 @@ class Series(Struct):
         per_launch: How many of `values` each measured launch gave, once launches are pooled.
         variants: Where a source can give the quantity under several keys, the samples under each
             that it used, best first. `values` are those of the best.
+        better: `lower` or `higher`, where the source says which; else empty.
+        aside: It is shown, and judged only if `metrics` gives its very name.
+        in_turns: Each of `values` was taken next to the other side's value at the same place.
     """
 
     name: str
@@ -43,6 +50,9 @@ class Series(Struct):
     problem: str = ""
     per_launch: list[int] = []
     variants: dict[str, list[Finite]] = {}
+    better: str = ""
+    aside: bool = False
+    in_turns: bool = False
 
     @property
     def title(self) -> str:

@@ -6,6 +6,9 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
+from benchplan._model.series import Series
+
+MEDIAN = "p50"
 STANDARD = ("mean", "p0", "p10", "p50", "p90", "p100", "stdev", "MAD", "cv")
 _NAMED = ("mean", "stdev", "MAD", "cv")
 _DIFF_DECIMALS = 15
@@ -69,3 +72,22 @@ def _rank(name: str) -> float | None:
     if not re.fullmatch(r"p[0-9]+(\.[0-9]+)?", name) or float(name[1:]) > 100:
         return None
     return round(float(name[1:]), _RANK_DECIMALS)
+
+
+def level(series: Series, statistic: str) -> float | None:
+    """Returns the number that stands for a series: its `mean`, or a percentile such as `p10`."""
+    if statistic == MEDIAN:
+        return series.typical
+    if statistic in series.summary or not series.values:
+        return series.summary.get(statistic)
+    return summarize(series.values, [statistic])[statistic]
+
+
+def turn_differences(first: Sequence[float], second: Sequence[float]) -> list[float]:
+    """Returns, in order of size, the logarithm of second over first in each turn."""
+    return sorted(math.log(b / a) for a, b in zip(first, second, strict=True))
+
+
+def turns_ratio(first: Sequence[float], second: Sequence[float]) -> float:
+    """Returns the median of the turns' ratios. Swapping the sides inverts it exactly."""
+    return math.exp(percentile(turn_differences(first, second), 50))

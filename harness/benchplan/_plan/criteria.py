@@ -37,6 +37,7 @@ def resolve_criteria(
         control_outputs=value_of(control or {}, "compare_outputs", False),
         series_may_vanish=format.free_form and not value_of(options, "metrics"),
         patterns=_patterns(cell),
+        shares_run_rate="false_alarm_rate" not in options and "max_pairs" not in options,
         baseline_platform=baseline,
         baseline_flops=plaidml.flops_of(baseline, const) if baseline else None,
         **fields,

@@ -16,6 +16,8 @@ def explain(plan: Plan, case: Case) -> list[tuple[str, str, str]]:
     cell = plan.origins[case.label]
     defaults = {name: key.default or "-" for name, key in OPTIONS.items()}
     defaults["precision"] = case.criteria.precision
+    defaults["max_pairs"] = str(case.sampling.max_pairs)
+    defaults["false_alarm_rate"] = f"{case.criteria.false_alarm_rate:g}"
     if cell.script:
         defaults["args"] = _shown(["{script}"])
 

@@ -42,6 +42,12 @@ CONST = Block(
             "Each device's peak speed, for efficiency. A platform with a listed device is a GPU "
             "platform.",
         ),
+        "run_false_alarm_rate": Key(
+            number(0.5, zero=False, percent=True),
+            "The most that an unchanged run of the whole plan may be red by timing against "
+            "controls. The cases share it, and none gets more than 0.1%.",
+            "1%",
+        ),
         "golden": Key(values.PATH, "The folder of goldens. By default `golden` beside the plan."),
     },
 )

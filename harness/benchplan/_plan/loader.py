@@ -12,6 +12,8 @@ from benchplan._documents.document import read_document
 from benchplan._documents.kinds import value_of
 from benchplan._documents.workspace import Workspace
 from benchplan._environments.provider import PROVIDERS
+from benchplan._gate.defaults import DEFAULT_RUN_FALSE_ALARM_RATE
+from benchplan._gate.run_rate import case_rate
 from benchplan._model.case import Case
 from benchplan._plan.clashes import report_clashes
 from benchplan._plan.grammar import read_sections
@@ -61,11 +63,15 @@ def load_plan(path: Path, root: Path, watched: set[Path] | None = None) -> Plan:
             "the plan has no cases; under SUITES, give a suite both platforms and workloads",
         )
     golden = value_of(const, "golden")
+    run_rate = value_of(const, "run_false_alarm_rate", DEFAULT_RUN_FALSE_ALARM_RATE)
+    # Each shard has a gate of its own.
+    rate = case_rate(run_rate, sum(case.shards for case, _ in cases))
     return Plan(
         path=path,
-        cases=[case for case, _ in cases],
+        cases=[case.sharing(rate) for case, _ in cases],
         warnings=diagnostics.finish(),
         golden=root / golden if golden else path.parent / "golden",
+        case_rate=rate,
         origins={case.label: cell for case, cell in cases},
     )
 

@@ -173,9 +173,28 @@ SAMPLING = {
     ),
     "max_pairs": Key(
         integer(1, _MAX_LAUNCHES),
-        "The most pairs of launches against a control.",
-        "100",
-        "sampling.max_pairs",
+        "The most pairs of launches against a control. By default 100, and more where the case's "
+        "share of `run_false_alarm_rate` is under 0.1%.",
+        target="sampling.max_pairs",
+    ),
+    "turns": Key(
+        BOOLEAN,
+        "With the format `bench`, both sides are alive at once and take turns. `no` launches them "
+        "one after the other, for a model that does not fit twice.",
+        "yes",
+        "sampling.turns",
+    ),
+    "fresh_caches": Key(
+        BOOLEAN,
+        "Give each launch empty caches for compiled and autotuned kernels.",
+        "no",
+        "sampling.fresh_caches",
+    ),
+    "launch_statistic": Key(
+        values.LEVEL,
+        "What stands for one launch's samples. `benchplan calibrate` recommends one.",
+        "p50",
+        "criteria.launch_statistic",
     ),
 }
 
@@ -199,9 +218,9 @@ VERDICT = {
     ),
     "false_alarm_rate": Key(
         number(0.5, zero=False, percent=True),
-        "The most that an unchanged case may fail against its control.",
-        "0.1%",
-        "criteria.false_alarm_rate",
+        "The most that an unchanged case may fail against its control. By default, its share of "
+        "`run_false_alarm_rate`; or 0.1% if it sets `max_pairs`.",
+        target="criteria.false_alarm_rate",
     ),
     "inconclusive": Key(
         choice(("pass", "fail")),

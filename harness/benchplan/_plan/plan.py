@@ -20,6 +20,7 @@ class Plan:
     Attributes:
         warnings: Each a line of the form `file:line: warning: message`.
         golden: The folder of goldens, which need not exist.
+        case_rate: Each case's share of `run_false_alarm_rate`.
         origins: For each case's label, the settings that it came from.
     """
 
@@ -27,6 +28,7 @@ class Plan:
     cases: list[Case]
     warnings: list[str]
     golden: Path
+    case_rate: float
     origins: dict[str, Cell] = field(default_factory=dict, repr=False, compare=False)
 
     def select(self, name: str, params: dict[str, str] | None = None) -> Case:

@@ -97,7 +97,7 @@ class _Resolver:
                 metrics=criteria.judged_metrics(cell, format),
                 **fields["reading"],
             ),
-            sampling=Sampling(**fields["sampling"]),
+            sampling=Sampling(conversing=format.conversing, **fields["sampling"]),
             accuracy=self._accuracy() if format.has_models else None,
             criteria=criteria.resolve_criteria(cell, format, control, const, fields["criteria"]),
             **fields[""],

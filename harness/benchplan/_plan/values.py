@@ -112,6 +112,13 @@ def _statistic(text: str) -> str:
     return named[word]
 
 
+def _level(text: str) -> str:
+    word = "p50" if text.lower() == "median" else _statistic(text)
+    if word != "mean" and not word.startswith("p"):
+        raise ValueError("a spread cannot stand for a time")
+    return word
+
+
 def _compare(text: str) -> str:
     word = text.lower()
     if word in ("outputs", "timing"):
@@ -207,6 +214,7 @@ PATH_OR_LABEL = Scalar("a path or label", _path_or_label, ANY_SCALAR)
 PACKAGE = Scalar("a path or label", _package, STRING)
 PYTHON = matching(r"[0-9]{1,3}(\.[0-9]{1,3}){0,2}", "a version such as 3.12")
 STATISTIC = Scalar("mean, stdev, MAD, cv, or p0 to p100", _statistic, STRING)
+LEVEL = Scalar("mean, or p0 to p100", _level, STRING)
 CPU = Scalar(
     "a CPU's number",
     lambda text: str(integer(0, 65535).parse(text)),

@@ -20,10 +20,11 @@ SIDE_FOLDERS: dict[SideName, str] = {"treatment": "new", "control": "old"}
 
 
 class Target(Struct, frozen=True):
-    """What Bazel built for a label."""
+    """What Bazel built for a label. `runfiles` are all that it needs, from `SideFiles.runfiles`."""
 
     executable: Path | None
     files: list[Path]
+    runfiles: list[str]
 
 
 class SideFiles(Struct, frozen=True):
@@ -32,13 +33,15 @@ class SideFiles(Struct, frozen=True):
     Attributes:
         root: The workspace root, as this side sees it.
         wheels: The tree of installed wheels.
-        variables: What the `targets` need to find their runfiles.
+        wheels_digest: Equal for equal wheels.
+        runfiles: The folder that holds the `targets`, if there are any.
     """
 
     root: Path
     wheels: Path | None = None
+    wheels_digest: str = ""
     targets: dict[str, Target] = {}
-    variables: dict[str, str] = {}
+    runfiles: Path | None = None
 
 
 class Files(Protocol):

@@ -56,6 +56,8 @@ class CaseObserver:
             self._treatment_awaits_control = self._case.compares_control_outputs
             if self._case.criteria.golden_outputs:
                 summaries.append(self._summary(self._golden, "golden"))
+            if self._case.control_is_identical:
+                self._latest["control"] = self._latest["treatment"]
         if self._treatment_awaits_control and self._latest.keys() == {"treatment", "control"}:
             self._treatment_awaits_control = False
             summaries.append(self._summary(self._latest["control"], "control"))

@@ -19,12 +19,23 @@ from benchplan._model.invocation import command, fill, platform_variables
 from benchplan._model.observation import SideName
 from benchplan._runner.job import SIDE_FOLDERS, Job
 from benchplan._sampling import host
-from benchplan._sampling.launcher import Command
+from benchplan._sampling.command import Command
 from benchplan._sampling.log import Log
 from benchplan._wheels import venv
 
 # What is kept back from Bazel's time limit, for judging and writing the report.
 _RESERVE_SECONDS = 30
+# Where compilers and autotuners keep their choices. The last is for a workload's own.
+_KERNEL_CACHES = (
+    "TRITON_CACHE_DIR",
+    "TORCHINDUCTOR_CACHE_DIR",
+    "CUDA_CACHE_PATH",
+    "CUPY_CACHE_DIR",
+    "NUMBA_CACHE_DIR",
+    "POCL_CACHE_DIR",
+    "MIOPEN_USER_DB_PATH",
+    "BENCHPLAN_KERNEL_CACHE",
+)
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -83,13 +94,17 @@ def _package_versions(prefix: Path | None, wheels: Path | None) -> dict[str, str
     return {**versions, **(json.loads((wheels / venv.MANIFEST).read_bytes()) if wheels else {})}
 
 
+def _side_folder(job: Job, name: SideName, shard: int) -> Path:
+    return job.scratch / f"{SIDE_FOLDERS[name]}{shard}"
+
+
 def _side_variables(job: Job, name: SideName, shard: int, prefix: Path | None) -> dict[str, str]:
     """Builds the side's virtual environment, and returns its variables.
 
     Each side has a home of its own, so that neither runs kernels that the other compiled.
     """
     case, files = job.case, job.sides[name].files
-    folder = job.scratch / f"{SIDE_FOLDERS[name]}{shard}"
+    folder = _side_folder(job, name, shard)
     (folder / "home").mkdir(parents=True)
     variables = {**base_variables(folder / "home"), "PATH": job.request.system_path}
     variables.update(passed_variables(case))
@@ -106,7 +121,7 @@ def _side_variables(job: Job, name: SideName, shard: int, prefix: Path | None) -
         variables["_BENCHPLAN_KEEP_PYTHONPATH"] = "1"
     return {
         **variables,
-        **files.variables,
+        **({"RUNFILES_DIR": str(files.runfiles)} if files.runfiles else {}),
         **platform_variables(case.platform, os.environ),
         "AIBENCH_TREATMENT_GROUP": "1" if name == "treatment" else "0",
     }
@@ -120,10 +135,19 @@ def _command(
     cpus = host.cpus_to_pin(case.sampling.pin_cpus)
     threads = dict.fromkeys(_THREAD_COUNTS, str(len(cpus))) if cpus else {}
     declared = {key: fill(value, str(results), device) for key, value in side.build.env.items()}
-    variables = {**variables, **threads, **declared}
+    private = _side_folder(job, name, shard) / "launch"
+    caches = _KERNEL_CACHES if case.sampling.fresh_caches else ()
+    fresh = {variable: str(private) for variable in caches}
+    variables = {**variables, **threads, **fresh, **declared}
+    if case.sampling.conversing:
+        from benchplan._runner.bench_supply import bench_variables
+
+        variables.update(bench_variables(job.scratch, private, variables.get("PYTHONPATH")))
     if side.libraries:
         folders = [*map(str, side.libraries), variables.get("LD_LIBRARY_PATH")]
         variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
     argv = [*command(case, side.build, shard, str(results), device), *job.request.extra_args]
     cwd = side.files.root / case.cwd
-    return Command(argv, side.program, variables, cwd, results, device, cpus, job.request.watched)
+    return Command(
+        argv, side.program, variables, cwd, results, private, device, cpus, job.request.watched
+    )

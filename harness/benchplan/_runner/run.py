@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from benchplan._base.atomic import write_json
 from benchplan._base.errors import InputError
+from benchplan._base.markup import printable_lines
 from benchplan._base.scratch import scratch_folder
 from benchplan._formats.format import FORMATS
 from benchplan._judge.case import judge, unmeasured
@@ -45,6 +46,10 @@ def run_case(request: Request, shards: Sequence[int], out: Path, show_out: bool)
             for shard, place in folders.items():
                 _write(with_verdict(_blank_report(request, shard), refusal), place)
             raise
+        if job and job.case.paired:
+            from benchplan._runner.identical import marked_if_identical
+
+            job = marked_if_identical(job)
         stopper = Stopper()
         for shard, place in folders.items():
             report = _blank_report(request, shard)
@@ -53,6 +58,9 @@ def run_case(request: Request, shards: Sequence[int], out: Path, show_out: bool)
             else:
                 report = _run_shard(job, report, place, stopper)
             _write(report, place)
+            if job and job.case.paired and "crash" in {item.kind for item in report.findings}:
+                # The workload's output has not been shown.
+                print(printable_lines(report.log_tail.splitlines()))
             print(closing_lines(report, place if show_out else None), flush=True)
             reports.append(report)
     return reports
@@ -72,7 +80,7 @@ def _run_shard(job: Job, report: Report, out: Path, stopper: Stopper) -> Report:
     redactor = Redactor(passed_variables(case).values())
     out.mkdir(exist_ok=True)
     with (out / LOG_FILE).open("wb") as stream:
-        log = Log([sys.stdout.buffer, stream], redactor)
+        log = Log(redactor, sys.stdout.buffer, stream, marked=case.paired)
         try:
             with stopper.stoppable(), prepared(job, report.shard, out / folder.WORK, log) as stage:
                 report.command, report.env = stage.commands["treatment"].argv, stage.shown_variables

@@ -50,6 +50,7 @@ class Process(msgspec.Struct, frozen=True):
     pid: int
     ended: bool
     parent: int = 0
+    group: int = 0
     session: int = 0
     started: int = 0
 
@@ -111,6 +112,7 @@ def describe(pid: int) -> Process:
             pid,
             ended=fields[0] in (b"Z", b"X"),
             parent=int(fields[1]),
+            group=int(fields[2]),
             session=int(fields[3]),
             started=int(fields[19]),
         )
@@ -123,6 +125,20 @@ def children() -> Iterator[Process]:
         process = describe(int(name))
         if process.parent == os.getpid():
             yield process
+
+
+def groups_below(ancestor: int) -> set[int]:
+    """Returns the process groups of all its descendants."""
+    by_parent: dict[int, list[Process]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        process = describe(int(name))
+        by_parent.setdefault(process.parent, []).append(process)
+    groups, pending = set(), [ancestor]
+    while pending:
+        for process in by_parent.pop(pending.pop(), ()):
+            groups.add(process.group)
+            pending.append(process.pid)
+    return groups
 
 
 def executor_processes() -> list[int]:

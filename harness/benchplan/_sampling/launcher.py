@@ -1,46 +1,23 @@
-"""Launches either side of a case, and keeps the record of each launch."""
+"""Launches the sides of a case, and keeps the record of each launch."""
 
 from __future__ import annotations
 
-import os
-import shutil
+import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
-
-from msgspec import Struct
 
 from benchplan._base.errors import InputError
 from benchplan._base.scratch import remove
 from benchplan._model.case import Case
 from benchplan._model.observation import Ending, Launch, Observation, SideName
-from benchplan._sampling import host, process
+from benchplan._model.series import Series
+from benchplan._sampling import host
 from benchplan._sampling.collecting import only_new
-from benchplan._sampling.guardian import Spawn
+from benchplan._sampling.command import Command
+from benchplan._sampling.live import LiveLaunch
 from benchplan._sampling.log import Log
-
-MAX_READ_OUTPUT_BYTES = 8 * 2**30
-
-
-class Command(Struct, frozen=True):
-    """One side, ready to start.
-
-    Attributes:
-        program: The built file, when the runner is a label.
-        results: Is emptied for each launch, and then holds its files.
-        device: What fills `{device}`.
-        watched: Processes whose death ends the workload.
-    """
-
-    argv: list[str]
-    program: Path | None
-    variables: dict[str, str]
-    cwd: Path
-    results: Path
-    device: str
-    cpus: list[int]
-    watched: list[int]
 
 
 class Observer(Protocol):
@@ -53,10 +30,6 @@ class Observer(Protocol):
     output: Path | None
 
     def observe(self, launch: Launch, ending: Ending, results: Path) -> Observation: ...
-
-
-class _FloodError(Exception):
-    """The workload printed more than can be read."""
 
 
 class Launcher:
@@ -75,65 +48,83 @@ class Launcher:
         return max(0.0, self._deadline - time.monotonic())
 
     def launch(self, side: SideName, warmup: bool = False) -> Observation:
-        command, sampling = self._commands[side], self._case.sampling
-        if self.observations and sampling.cooldown:
-            time.sleep(min(sampling.cooldown, self.seconds_left))
-        remove(command.results)
-        command.results.mkdir(parents=True)
-        if sampling.evict_caches:
-            host.evict_cpu_caches()
-        started, index = time.time(), len(self.observations)
-        try:
-            with only_new(self._case.reading.files, command.cwd, command.results, command.device):
-                ending, seconds = self._run(command)
-        except _FloodError:
-            problem = f"the workload printed over {MAX_READ_OUTPUT_BYTES:,} bytes"
-            observation = Observation(Launch(side, index, warmup, started), problem=problem)
-        else:
-            launch = Launch(side, index, warmup, started, seconds)
-            observation = self._observer.observe(launch, ending, command.results)
-        self.observations.append(observation)
+        (observation,) = self.launch_together([side], warmup)
         return observation
 
-    def _run(self, command: Command) -> tuple[Ending, float]:
-        try:
-            program = self._program(command)
-        except InputError as error:
-            return Ending("unstarted", said=str(error)), 0.0
-        argv, cwd = [program, *command.argv[1:]], str(command.cwd)
-        spawn = Spawn(
-            program, argv, command.variables, cwd, self._deadline, command.cpus, command.watched
-        )
-        log_start = self.log.size
-        ended = self._stream(spawn)
+    def launch_together(
+        self,
+        sides: Sequence[SideName],
+        warmup: bool = False,
+        is_open: Callable[[Series], bool] = lambda _: True,
+    ) -> list[Observation]:
+        """Several sides must speak the bench protocol, and time only the series that are open.
+
+        If one times out or cannot start, it alone is recorded.
+        """
+        self._get_ready(sides)
+        first = len(self.observations)
+        lives: dict[SideName, LiveLaunch] = {}
+        with contextlib.ExitStack() as stack:
+            for side in sides:
+                try:
+                    lives[side] = self._start(side, first + len(lives), stack)
+                except InputError as error:
+                    launch = Launch(side, first, warmup, time.time())
+                    self.observations.append(
+                        Observation(launch, Ending("unstarted", 0, str(error)))
+                    )
+                    return self.observations[first:]
+            self._accompany(lives, is_open)
+            finished = {side: live for side, live in lives.items() if live.over}
         self.log.end_line()
-        if ended.how == "unstarted":
-            said = f"{command.argv[0]} could not be started: {os.strerror(ended.code)}"
-            return Ending("unstarted", said=said), 0.0
-        said = self.log.tail(start=log_start) if ended.code else ""
-        return Ending(ended.how, ended.code, said), ended.seconds
+        for side, live in finished.items():
+            ending, seconds = live.close()
+            index = len(self.observations)
+            launch = Launch(side, index, warmup, live.started, seconds, turns=len(sides) > 1)
+            if live.refusal:
+                self.observations.append(Observation(launch, problem=live.refusal))
+            else:
+                results = self._commands[side].results
+                self.observations.append(self._observer.observe(launch, ending, results))
+        return self.observations[first:]
 
-    def _stream(self, spawn: Spawn) -> process.Exit:
-        if self._observer.output is None:
-            return process.run(spawn, self.log.write)
-        with self._observer.output.open("wb") as raw:
+    def _get_ready(self, sides: Sequence[SideName]) -> None:
+        sampling = self._case.sampling
+        if self.observations and sampling.cooldown:
+            time.sleep(min(sampling.cooldown, self.seconds_left))
+        for side in sides:
+            for folder in (self._commands[side].results, self._commands[side].private):
+                remove(folder)
+                folder.mkdir(parents=True)
+        if sampling.evict_caches:
+            host.evict_cpu_caches()
 
-            def keep(data: bytes) -> None:
-                self.log.write(data)
-                raw.write(data)
-                if raw.tell() > MAX_READ_OUTPUT_BYTES:
-                    raise _FloodError
-
-            return process.run(spawn, keep)
-
-    def _program(self, command: Command) -> str:
-        name, path = command.argv[0], command.variables["PATH"]
+    def _start(self, side: SideName, index: int, stack: contextlib.ExitStack) -> LiveLaunch:
+        case, command = self._case, self._commands[side]
         if not command.cwd.is_dir():
-            raise InputError(f"the folder {self._case.cwd} (`cwd`) is missing")
-        if command.program or "/" in name:
-            return str(command.program or command.cwd / name)
-        if program := shutil.which(name, path=path):
-            return os.path.abspath(program)
-        raise InputError(
-            f"the runner {name!r} is not on PATH; add it to the environment or to `wheels`"
-        )
+            raise InputError(f"the folder {case.cwd} (`cwd`) is missing")
+        if case.sampling.conversing:
+            from benchplan._sampling.bench.channel import make_pipes
+
+            make_pipes(command.private)
+        else:
+            files = case.reading.files
+            stack.enter_context(only_new(files, command.cwd, command.results, command.device))
+        output = self._observer.output
+        raw = stack.enter_context(output.open("wb")) if output else None
+        transcript = self.log.transcript(f"{side}, launch {index}")
+        live = LiveLaunch(command, self._deadline, transcript, raw)
+        stack.callback(live.close)
+        return live
+
+    def _accompany(
+        self, lives: Mapping[SideName, LiveLaunch], is_open: Callable[[Series], bool]
+    ) -> None:
+        if not self._case.sampling.conversing:
+            (live,) = lives.values()
+            live.wait()
+            return
+        from benchplan._sampling.bench.schedule import converse
+
+        pairs = [(live, self._commands[side]) for side, live in lives.items()]
+        converse(pairs, is_open, self._case.criteria.tolerance)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
 from benchplan._base.markup import printable_line
@@ -56,14 +56,12 @@ class Redactor:
         return next((found.start() for found in whole if found.start() < cut < found.end()), cut)
 
 
-class Log:
-    """Writes to each stream until MAX_LOG_BYTES, and after that only the end of the output."""
+class Transcript:
+    """One source's output on its way into a log, without secrets, and the end of it."""
 
-    def __init__(self, streams: list[BinaryIO], redactor: Redactor) -> None:
-        self._streams = streams
-        self._redactor = redactor
+    def __init__(self, redactor: Redactor, sink: Callable[[bytes], None]) -> None:
+        self._redactor, self._sink = redactor, sink
         self._held = self._tail = b""
-        self.size = 0
 
     def write(self, data: bytes) -> None:
         data = self._held + data
@@ -71,37 +69,86 @@ class Log:
         self._held = data[cut:]
         self._add(data[:cut])
 
-    def say(self, line: str) -> None:
-        """Adds a line of ours."""
-        self.end_line()
-        self.write(f"benchplan: {printable_line(self._redactor.message(line))}\n".encode())
+    def flush(self) -> None:
+        held, self._held = self._held, b""
+        self._add(held)
 
-    def tail(self, start: int = 0) -> str:
-        """Returns the last lines written since `size` was `start`."""
-        recent = self._tail[max(0, len(self._tail) - (self.size - start)) :]
-        text = recent.decode(errors="replace")[-_SHOWN_CHARACTERS:]
-        return "\n".join(text.splitlines()[-_SHOWN_LINES:])
+    def tail(self) -> str:
+        return _last_lines(self._tail)
+
+    def _add(self, data: bytes) -> None:
+        if data := self._redactor.data(data):
+            self._tail = (self._tail + data)[-_TAIL_BYTES:]
+            self._sink(data)
+
+
+class Log:
+    """Writes until MAX_LOG_BYTES, and after that only the end of the output.
+
+    With `marked`, a workload's output goes only to `file`, under the name of its launch.
+    """
+
+    def __init__(
+        self,
+        redactor: Redactor,
+        terminal: BinaryIO | None = None,
+        file: BinaryIO | None = None,
+        marked: bool = False,
+    ) -> None:
+        self._redactor, self._marked = redactor, marked
+        self._terminal = terminal if marked else None
+        self._streams = list(filter(None, [file] if marked else [terminal, file]))
+        self._speaker = ""
+        self._tail = b""
+        self._size = 0
+
+    def transcript(self, name: str) -> Transcript:
+        def sink(data: bytes) -> None:
+            if self._marked and self._speaker != name:
+                self._add_line(f"--- {name} ---")
+                self._speaker = name
+            self._add(data)
+
+        return Transcript(self._redactor, sink)
+
+    def say(self, text: str) -> None:
+        """Adds a line of ours."""
+        line = f"benchplan: {printable_line(self._redactor.message(text))}"
+        self._add_line(line)
+        self._speaker = ""
+        if self._terminal:
+            self._terminal.write(f"{line}\n".encode())
+            self._terminal.flush()
+
+    def tail(self) -> str:
+        return _last_lines(self._tail)
 
     def finish(self) -> None:
         self.end_line()
-        if self.size > MAX_LOG_BYTES:
-            end = self._tail[-(self.size - MAX_LOG_BYTES) :]
-            dropped = self.size - MAX_LOG_BYTES - len(end)
+        if self._size > MAX_LOG_BYTES:
+            end = self._tail[-(self._size - MAX_LOG_BYTES) :]
+            dropped = self._size - MAX_LOG_BYTES - len(end)
             self._emit(f"\nbenchplan: {dropped:,} bytes of output left out\n".encode() + end)
 
     def end_line(self) -> None:
-        held, self._held = self._held, b""
-        self._add(held)
         if self._tail and not self._tail.endswith(b"\n"):
             self._add(b"\n")
 
+    def _add_line(self, line: str) -> None:
+        self.end_line()
+        self._add(f"{line}\n".encode())
+
     def _add(self, data: bytes) -> None:
-        data = self._redactor.data(data)
-        self._emit(data[: max(0, MAX_LOG_BYTES - self.size)])
-        self.size += len(data)
+        self._emit(data[: max(0, MAX_LOG_BYTES - self._size)])
+        self._size += len(data)
         self._tail = (self._tail + data)[-_TAIL_BYTES:]
 
     def _emit(self, data: bytes) -> None:
         for stream in self._streams if data else ():
             stream.write(data)
             stream.flush()
+
+
+def _last_lines(data: bytes) -> str:
+    text = data.decode(errors="replace")[-_SHOWN_CHARACTERS:]
+    return "\n".join(text.splitlines()[-_SHOWN_LINES:])

@@ -1,4 +1,4 @@
-"""Runs one launch under a guardian, and streams what it prints."""
+"""Runs a launch under a guardian, and streams what it prints."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import contextlib
 import os
 import select
 import signal
-from collections.abc import Callable
-from typing import NamedTuple, cast
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple, cast
 
 from benchplan._model.observation import How
 from benchplan._sampling.guardian import Spawn, adopt_orphans, children, describe, guard
@@ -25,56 +25,81 @@ class Exit(NamedTuple):
     seconds: float
 
 
-def run(spawn: Spawn, on_output: Callable[[bytes], None]) -> Exit:
-    """Returns, or raises, only after every process that the workload started has ended."""
-    output, output_end = os.pipe()
-    lifeline_end, lifeline = os.pipe()
-    status, status_end = os.pipe()
-    adopt_orphans(True)  # In case the guardian is killed.
-    guardian = os.fork()
-    if guardian == 0:
-        try:
-            for descriptor in (output, lifeline, status):
-                os.close(descriptor)
-            guard(spawn, output_end, lifeline_end, status_end)
-        finally:
-            os._exit(0)
-    for descriptor in (output_end, lifeline_end, status_end):
-        os.close(descriptor)
-    try:
-        said = _pump(guardian, output, status, on_output)
-    finally:
-        for descriptor in (lifeline, output, status):
+class Guarded:
+    """A workload that has been started. Several may be alive at once.
+
+    Attributes:
+        ended: Every process that it started has ended, or its guardian has.
+    """
+
+    _alive: ClassVar[list[Guarded]] = []
+
+    def __init__(self, spawn: Spawn, on_output: Callable[[bytes], None]) -> None:
+        self._on_output = on_output
+        self._output, output_end = os.pipe()
+        lifeline_end, self._lifeline = os.pipe()
+        self._status, status_end = os.pipe()
+        self._said = b""
+        self.ended = False
+        self._alive.append(self)
+        adopt_orphans(True)  # In case the guardian is killed.
+        self.guardian = os.fork()
+        if self.guardian == 0:
+            try:
+                # A lifeline that another guardian held open could not be cut.
+                for guarded in self._alive:
+                    guarded._close_pipes()
+                guard(spawn, output_end, lifeline_end, status_end)
+            finally:
+                os._exit(0)
+        for descriptor in (output_end, lifeline_end, status_end):
             os.close(descriptor)
-        _reap(guardian)
-        adopt_orphans(False)
-    if not said:
-        return Exit("abandoned", 0, 0.0)
-    how, code, seconds = said.split()
-    return Exit(cast(How, how), int(code), float(seconds))
 
+    def close(self) -> Exit:
+        """Ends the workload if it has not ended, and returns once none of its processes is left."""
+        self._close_pipes()
+        self._alive.remove(self)
+        _reap(self.guardian, spared=[other.guardian for other in self._alive])
+        adopt_orphans(bool(self._alive))
+        if not self._said:
+            return Exit("abandoned", 0, 0.0)
+        how, code, seconds = self._said.decode().split()
+        return Exit(cast(How, how), int(code), float(seconds))
 
-def _pump(guardian: int, output: int, status: int, on_output: Callable[[bytes], None]) -> str:
-    said = b""
-    while True:
-        ready = select.select([output, status], [], [], _POLL_SECONDS)[0]
-        if status in ready:
-            if not (more := os.read(status, 256)):
-                break
-            said += more
-        elif output in ready and (chunk := os.read(output, 2**16)):
-            on_output(chunk)
-        change = os.waitid(os.P_PID, guardian, _END_OR_STOP | os.WNOHANG)
+    def _close_pipes(self) -> None:
+        for descriptor in (self._lifeline, self._output, self._status):
+            os.close(descriptor)
+
+    def _attend(self, ready: list[int]) -> None:
+        if self._status in ready:
+            more = os.read(self._status, 256)
+            self._said += more
+            if not more:
+                self._finish()
+                return
+        elif self._output in ready and (chunk := os.read(self._output, 2**16)):
+            self._on_output(chunk)
+        change = os.waitid(os.P_PID, self.guardian, _END_OR_STOP | os.WNOHANG)
         if change and change.si_code == os.CLD_STOPPED:
-            os.kill(guardian, signal.SIGKILL)
-    # One read empties a pipe of the largest size, and cannot be kept going by a survivor.
-    os.set_blocking(output, False)
-    with contextlib.suppress(BlockingIOError):
-        on_output(os.read(output, 2**20))
-    return said.decode()
+            os.kill(self.guardian, signal.SIGKILL)
+
+    def _finish(self) -> None:
+        self.ended = True
+        # One read empties a pipe of the largest size, and cannot be kept going by a survivor.
+        os.set_blocking(self._output, False)
+        with contextlib.suppress(BlockingIOError):
+            self._on_output(os.read(self._output, 2**20))
 
 
-def _reap(guardian: int) -> None:
+def attend(workloads: Sequence[Guarded], others: Sequence[int] = ()) -> None:
+    """Waits until one of them, or of the descriptors `others`, has news, and passes on output."""
+    own = [descriptor for item in workloads for descriptor in (item._output, item._status)]
+    ready = select.select([*own, *others], [], [], _POLL_SECONDS)[0]
+    for workload in workloads:
+        workload._attend(ready)
+
+
+def _reap(guardian: int, spared: list[int]) -> None:
     """Waits for the guardian, and does its last job if a signal kept it from that."""
     change = os.waitid(os.P_PID, guardian, _END_OR_STOP)
     if change and change.si_code == os.CLD_EXITED:
@@ -83,7 +108,7 @@ def _reap(guardian: int) -> None:
     started = describe(guardian).started
     os.kill(guardian, signal.SIGKILL)
     os.waitpid(guardian, 0)
-    while orphans := _adopted_since(started):
+    while orphans := [pid for pid in _adopted_since(started) if pid not in spared]:
         for pid in orphans:
             with contextlib.suppress(PermissionError):
                 os.kill(pid, signal.SIGKILL)

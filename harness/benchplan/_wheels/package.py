@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from benchplan._base.archives import add_member, reproducible_tar, require_inside
-from benchplan._base.digests import file_digest
+from benchplan._base.digests import file_digest, value_digest
 from benchplan._base.errors import InputError
 
 
@@ -104,3 +104,7 @@ def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes] | None:
         return tar.extractfile(member)
     except (KeyError, RecursionError):
         raise tarfile.ReadError(f"the link {member.name} leads nowhere") from None
+
+
+def wheels_digest(wheels: list[Path]) -> str:
+    return value_digest([file_digest(path) for path in wheels])

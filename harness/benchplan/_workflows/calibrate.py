@@ -59,7 +59,7 @@ def calibrate(request: Request, pairs: int) -> list[str]:
 
 
 def _launches(request: Request, count: int, redactor: Redactor) -> list[Observation]:
-    case, log = request.case, Log([], redactor)
+    case, log = request.case, Log(redactor)
     with scratch_folder() as scratch:
         job = build_job(request, scratch)
         with prepared(job, 0, scratch / "out", log) as stage:

@@ -23,7 +23,7 @@ class Pairs(Sampler):
             if any(map(referee.is_broken, _launch_pair(launcher, _SIDES, warmup=True))):
                 return
         for control_first in coin_tosses(launcher.seconds_left * _BUDGET_SHARE):
-            pair = _launch_pair(launcher, _SIDES[::-1] if control_first else _SIDES)
+            pair = self.measure_pair(launcher, _SIDES[::-1] if control_first else _SIDES, referee)
             if any(map(referee.is_broken, pair)):
                 return
             wanted = referee.wants_more(*pair)
@@ -31,6 +31,11 @@ class Pairs(Sampler):
                 launcher.log.say(progress)
             if not wanted:
                 return
+
+    def measure_pair(
+        self, launcher: Launcher, order: tuple[SideName, ...], referee: Referee
+    ) -> list[Observation]:
+        return _launch_pair(launcher, order)
 
 
 def _launch_pair(

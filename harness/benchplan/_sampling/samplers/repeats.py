@@ -13,6 +13,9 @@ class Repeats(Sampler):
         return not case.paired
 
     def sample(self, case: Case, launcher: Launcher, referee: Referee) -> None:
+        if case.control_is_identical:
+            launcher.launch("treatment")
+            return
         # First, so that every launch of the treatment can be held against its outputs.
         if case.compares_control_outputs and launcher.launch("control").ending.cut_short:
             return

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from benchplan._judge.series import compare_pair, unusable, worst_first
 from benchplan._judge.wording import describe, quantity
-from benchplan._model.matching import pair_up, selected
+from benchplan._model.matching import numeric, pair_up
 from benchplan._model.series import Series
 from benchplan._model.verdict import Comparison
 from benchplan._workflows.accept.update import Policy, Refusal
@@ -19,7 +19,7 @@ def merge(
 ) -> tuple[list[Series], list[str]]:
     """Returns the series to store, and a line for each change, worst first."""
     merged, changes, notes = [], [], []
-    for old, new in pair_up(selected(stored), selected(measured)):
+    for old, new in pair_up(numeric(stored), numeric(measured)):
         if new and (why := unusable(new, direction)):
             raise Refusal(f"{new.title}: {why}")
         row = compare_pair(old, new, 0, direction)

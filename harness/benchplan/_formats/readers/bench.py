@@ -1,0 +1,35 @@
+"""Workloads that use `benchplan.bench`, its C++ header, or the protocol beneath them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from benchplan._base.text import read_json
+from benchplan._formats.format import DocumentFormat, NoResultsError, Source, unreadable
+from benchplan._model.bench_results import BENCH_FILE, BENCH_RESULTS
+from benchplan._model.case import Reading
+from benchplan._model.series import Measurements
+
+
+class Bench(DocumentFormat):
+    expects = "a call of `bench.time` or `bench.value`"
+    result_file = BENCH_FILE
+    conversing = True
+    free_form = True
+    one_case_a_folder = True
+    telltale_key = "bench_series"
+
+    def sniff(self, document: dict[str, Any]) -> bool:
+        return self.telltale_key in document
+
+    def read(self, source: Source, reading: Reading) -> Measurements:
+        try:
+            series = BENCH_RESULTS.decode(read_json(source.path)).bench_series
+        except ValueError as error:
+            raise unreadable(source.path, error) from None
+        if not series:
+            raise NoResultsError(f"the workload measured nothing; expected {self.expects}")
+        return Measurements(series)
+
+
+FORMAT = Bench()

@@ -1,0 +1,17 @@
+"""bench.json: what the runner measured in one launch of a workload that speaks the protocol."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from benchplan._model.codec import StoredFormat
+from benchplan._model.series import Series
+
+BENCH_FILE = "bench.json"
+
+
+class BenchResults(Struct):
+    bench_series: list[Series]
+
+
+BENCH_RESULTS = StoredFormat(BenchResults)

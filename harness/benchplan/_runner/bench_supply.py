@@ -1,0 +1,32 @@
+"""Gives a workload `benchplan.bench`: our own copy, the same for both sides."""
+
+from __future__ import annotations
+
+import pkgutil
+from pathlib import Path
+
+from benchplan import __version__, bench
+from benchplan.bench._channel import VARIABLE
+
+# A benchplan that is installed in the workload's environment still gives its other modules.
+_PARENT = f"""\
+import os, sys
+__version__ = {__version__!r}
+__path__ += [os.path.join(folder, __name__) for folder in sys.path]
+"""
+
+
+def bench_variables(scratch: Path, pipes: Path, python_path: str | None) -> dict[str, str]:
+    folder = scratch / "python"
+    if not folder.exists():
+        _copy_package(folder / "benchplan")
+    return {VARIABLE: str(pipes), "PYTHONPATH": ":".join(filter(None, [str(folder), python_path]))}
+
+
+def _copy_package(parent: Path) -> None:
+    (parent / "bench").mkdir(parents=True)
+    (parent / "__init__.py").write_text(_PARENT)
+    for name in ["__init__", *(module.name for module in pkgutil.iter_modules(bench.__path__))]:
+        source = pkgutil.get_data(bench.__name__, f"{name}.py")
+        assert source is not None
+        (parent / "bench" / f"{name}.py").write_bytes(source)

@@ -1,0 +1,56 @@
+"""Decides, as live workloads ask for series, which are timed together and which alone."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Hashable, Sequence
+
+from benchplan._base.atomic import write_json
+from benchplan._model.bench_results import BENCH_FILE, BENCH_RESULTS, BenchResults
+from benchplan._model.matching import identity
+from benchplan._model.series import Series
+from benchplan._sampling.bench import timing
+from benchplan._sampling.bench.conversation import Conversation, CutShort, advance
+from benchplan._sampling.command import Command
+from benchplan._sampling.live import LiveLaunch
+
+
+def converse(
+    launches: Sequence[tuple[LiveLaunch, Command]],
+    is_open: Callable[[Series], bool],
+    tolerance: float,
+) -> None:
+    """Serves one workload, or two, until they end. Leaves BENCH_FILE among each one's results."""
+    with contextlib.ExitStack() as stack:
+        sides = []
+        for live, command in launches:
+            sides.append(Conversation(live, command.private, has_company=len(launches) > 1))
+            stack.callback(sides[-1].channel.close)
+        with contextlib.suppress(CutShort):
+            _serve(sides, is_open, tolerance)
+    for side, (_, command) in zip(sides, launches, strict=True):
+        results = BENCH_RESULTS.encode(BenchResults(side.notes.series))
+        write_json(command.results / BENCH_FILE, results)
+
+
+def _serve(sides: list[Conversation], is_open: Callable[[Series], bool], tolerance: float) -> None:
+    # Imports take most of a launch, so they overlap. After that, only one side runs at a time,
+    # as a program may measure or tune something of its own between two series.
+    advance(sides)
+    served: set[Hashable] = set()
+    while asking := [(side, side.asked) for side in sides if side.asked is not None]:
+        keys = [identity(series) for _, series in asking]
+        if closed := [side for side, series in asking if not is_open(series)]:
+            for side in closed:
+                timing.pass_over(side)
+        elif len(keys) == 2 and keys[0] == keys[1]:
+            timing.time_in_turns(sides[0], sides[1], tolerance)
+        else:
+            # One that asks for what the other has had is behind, and may yet catch up.
+            behind = [side for side, series in asking if identity(series) in served]
+            for side in behind or [side for side, _ in asking]:
+                assert side.asked is not None
+                served.add(identity(side.asked))
+                timing.time_alone(side)
+        for side in sides:
+            advance([side])

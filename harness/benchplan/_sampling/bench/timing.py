@@ -1,0 +1,96 @@
+"""Times one series: on one side alone, or on both in turns."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+from benchplan._model.statistics import percentile, turn_differences
+from benchplan._sampling.bench.conversation import Conversation, SeriesLost
+from benchplan.bench import _pacing
+
+_FEWEST_TURNS, _MOST_TURNS = 20, 200
+# Turns end once the standard error of their ratio is this share of the tolerance.
+_PRECISION = 0.1
+# The median's standard error, for normal noise, is so many MADs over the root of the count.
+_MEDIAN_ERROR = 1.253 * 1.483
+# A turn starts with untimed calls, to wake its threads and refill the caches. They are lost in a
+# call that takes longer than this.
+_LONG_CALL_SECONDS = 0.1
+
+
+def pass_over(side: Conversation) -> None:
+    """Calls the function once, as the rest of the program may need what it does."""
+    with contextlib.suppress(SeriesLost), _running(side):
+        seconds = side.run(0, 1).seconds
+    if side.asked is not None:
+        side.release(seconds)
+
+
+def time_alone(side: Conversation) -> None:
+    with contextlib.suppress(SeriesLost), _running(side):
+        values = _pacing.sample_alone(side.run, _warm_up(side).calls)
+    if side.asked is not None:
+        side.record(values, in_turns=False)
+
+
+def time_in_turns(first: Conversation, second: Conversation, tolerance: float) -> None:
+    """Nothing here depends on which side is the treatment, so the coin keeps the pair fair."""
+    try:
+        samples = _take_turns(first, second, tolerance)
+    except SeriesLost:
+        return  # The other side is still asking, and is timed alone.
+    for side, values in zip((first, second), samples, strict=True):
+        side.record(values, in_turns=True)
+
+
+def _take_turns(first: Conversation, second: Conversation, tolerance: float) -> list[list[float]]:
+    paces = []
+    for side in (first, second):
+        with _running(side):
+            paces.append(_warm_up(side))
+    # One size for both, so that the timer's own cost weighs the same on each.
+    calls = min(pace.calls for pace in paces)
+    is_long = min(pace.seconds for pace in paces) > _LONG_CALL_SECONDS
+    untimed = 0 if is_long else max(1, calls // 4)
+    samples: list[list[float]] = [[], []]
+    spent = 0.0
+    while not _enough(samples, spent, tolerance):
+        for side, values in zip((first, second), samples, strict=True):
+            with _running(side):
+                batch = side.run(untimed, calls)
+            values.append(batch.seconds / calls)
+            spent += batch.wall
+    return samples
+
+
+def _enough(samples: list[list[float]], spent: float, tolerance: float) -> bool:
+    turns = len(samples[0])
+    if turns and not all(values[-1] for values in samples):
+        return True  # A time of zero is an error, whatever follows.
+    if spent >= _pacing.SAMPLING_SECONDS:
+        return turns >= _pacing.FEWEST_SAMPLES
+    if turns < _FEWEST_TURNS or turns >= _MOST_TURNS:
+        return turns >= _MOST_TURNS
+    differences = turn_differences(*samples)
+    middle = percentile(differences, 50)
+    spread = percentile(sorted(abs(difference - middle) for difference in differences), 50)
+    return _MEDIAN_ERROR * spread / math.sqrt(turns) <= _PRECISION * tolerance
+
+
+def _warm_up(side: Conversation) -> _pacing.Pace:
+    if side.first_call is None:
+        side.first_call = side.run(0, 1).seconds
+    pace = _pacing.warm_up(side.run)
+    side.find_processes()  # Such as the workers of a compiler.
+    return pace
+
+
+@contextlib.contextmanager
+def _running(side: Conversation) -> Iterator[None]:
+    side.resume()
+    try:
+        yield
+    finally:
+        side.pause()
