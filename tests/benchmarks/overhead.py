@@ -6,42 +6,21 @@ import argparse
 import os
 import statistics
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 from benchplan._model.series import MAX_SAMPLES
 from benchplan._wheels.venv import make_venv
 from tests.benchmarks import large_outputs, read_log
 from tests.benchmarks import overhead_projects as projects
-from tests.support.bazel import Workspace, copy_checkout
+from tests.benchmarks.rows import Row, ratio_row
+from tests.support.bazel import Workspace
 
 # Keeps a slow `python3` shim on the caller's PATH from padding both sides.
 FLAGS = ("--incompatible_strict_action_env",)
 UNCACHED = (*FLAGS, "--nocache_test_results")
 LAUNCHES = 20
-
-
-class Row(NamedTuple):
-    measure: str
-    ours: str
-    other: str
-    result: str
-    target: str
-    holds: bool
-
-
-def ratio_row(measure: str, ours: float, other: float, most: float) -> Row:
-    times = f"{ours:.2f} s", f"{other:.2f} s"
-    if most < 1:
-        result = f"{other / ours:.1f}x faster" if ours <= other else f"{ours / other:.1f}x slower"
-        target = f"at least {1 / most:.3g}x faster"
-    else:
-        result, target = f"{ours / other:.2f}x", f"at most {most:g}x"
-    return Row(measure, *times, result, target, ours / other <= most)
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -153,29 +132,3 @@ def memory(workspace: Workspace, _: argparse.Namespace) -> Iterator[Row]:
 
 
 PARTS = {part.__name__: part for part in (running, environments, analysis, memory)}
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/benchmark", description=__doc__)
-    parser.add_argument("--reframe", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--rounds", type=int, default=2, help="each figure is their median")
-    parser.add_argument("--only", choices=PARTS, action="append", help="default: every part")
-    args = parser.parse_args()
-    print("| Measure; against | Ours | Other | Result | Target | Holds |\n" + "|---" * 6 + "|")
-    missed = False
-    with tempfile.TemporaryDirectory() as folder:
-        workspace = Workspace(Path(folder, "workspace"), copy_checkout(Path(folder, "source")))
-        try:
-            for name in args.only or PARTS:
-                for row in PARTS[name](workspace, args):
-                    print(
-                        f"| {' | '.join(row[:-1])} | {'yes' if row.holds else 'NO'} |", flush=True
-                    )
-                    missed |= not row.holds
-        finally:
-            workspace.close()
-    return int(missed)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

@@ -11,11 +11,14 @@ from benchplan._sampling.bench.conversation import Conversation, SeriesLost
 from benchplan.bench import _pacing
 
 _FEWEST_TURNS, _MOST_TURNS = 20, 200
-# Turns end once the standard error of their ratio is this share of the tolerance.
-_PRECISION = 0.1
+# Turns end once their ratio lies so many standard errors from the zone, in tolerances, where a
+# little more noise could change what the gate makes of it. They also end once it is very precise.
+_CLEAR_ERRORS = 2.5
+_DOUBTFUL = (0.6, 1.0)
+_PRECISE = 0.1
 # The median's standard error, for normal noise, is so many MADs over the root of the count.
 _MEDIAN_ERROR = 1.253 * 1.483
-# A turn starts with untimed calls, to wake its threads and refill the caches. They are lost in a
+# A batch starts with untimed calls, to wake its threads and refill the caches. They are lost in a
 # call that takes longer than this.
 _LONG_CALL_SECONDS = 0.1
 
@@ -30,7 +33,9 @@ def pass_over(side: Conversation) -> None:
 
 def time_alone(side: Conversation) -> None:
     with contextlib.suppress(SeriesLost), _running(side):
-        values = _pacing.sample_alone(side.run, _warm_up(side).calls)
+        pace = _warm_up(side)
+        untimed = _lead_in(pace)
+        values = _pacing.sample_alone(lambda _, calls: side.run(untimed, calls), pace.calls)
     if side.asked is not None:
         side.record(values, in_turns=False)
 
@@ -52,8 +57,7 @@ def _take_turns(first: Conversation, second: Conversation, tolerance: float) -> 
             paces.append(_warm_up(side))
     # One size for both, so that the timer's own cost weighs the same on each.
     calls = min(pace.calls for pace in paces)
-    is_long = min(pace.seconds for pace in paces) > _LONG_CALL_SECONDS
-    untimed = 0 if is_long else max(1, calls // 4)
+    untimed = _lead_in(_pacing.Pace(calls, min(pace.seconds for pace in paces)))
     samples: list[list[float]] = [[], []]
     spent = 0.0
     while not _enough(samples, spent, tolerance):
@@ -76,7 +80,14 @@ def _enough(samples: list[list[float]], spent: float, tolerance: float) -> bool:
     differences = turn_differences(*samples)
     middle = percentile(differences, 50)
     spread = percentile(sorted(abs(difference - middle) for difference in differences), 50)
-    return _MEDIAN_ERROR * spread / math.sqrt(turns) <= _PRECISION * tolerance
+    error = _MEDIAN_ERROR * spread / math.sqrt(turns)
+    low, high = (edge * tolerance for edge in _DOUBTFUL)
+    is_clear = not low - _CLEAR_ERRORS * error < abs(middle) < high + _CLEAR_ERRORS * error
+    return is_clear or error <= _PRECISE * tolerance
+
+
+def _lead_in(pace: _pacing.Pace) -> int:
+    return 0 if pace.seconds > _LONG_CALL_SECONDS else max(1, pace.calls // 4)
 
 
 def _warm_up(side: Conversation) -> _pacing.Pace:

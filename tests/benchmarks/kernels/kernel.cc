@@ -1,0 +1,22 @@
+// A matrix-vector product. REPEATS=11 is a build that is 10% slower than REPEATS=10.
+#include <cstdlib>
+#include <vector>
+
+#include "benchplan/bench.h"
+
+int main() {
+  namespace bench = benchplan::bench;
+  constexpr int kSize = 256;
+  const int repeats = std::atoi(std::getenv("REPEATS"));
+  std::vector<float> matrix(kSize * kSize, 0.5f), x(kSize, 2.0f), y(kSize);
+  bench::time("gemv", [&] {
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      for (int row = 0; row < kSize; ++row) {
+        float sum = 0;
+        for (int column = 0; column < kSize; ++column) sum += matrix[row * kSize + column] * x[column];
+        y[row] = sum;
+      }
+      bench::do_not_optimize(y);
+    }
+  });
+}
