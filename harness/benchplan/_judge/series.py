@@ -13,7 +13,7 @@ from benchplan._model import operators
 from benchplan._model.direction import direction_of
 from benchplan._model.matching import numeric, pair_up
 from benchplan._model.series import Series
-from benchplan._model.statistics import MEDIAN, level, summarize
+from benchplan._model.statistics import MEDIAN, level, pooled_level, summarize
 from benchplan._model.units import conversion
 from benchplan._model.verdict import Change, Comparison, Finding, Severity
 
@@ -53,12 +53,14 @@ def compare_pair(
     if new is None:
         assert old is not None
         return Comparison(
-            old.name, "missing", old.params, old.unit, reference=level(old, statistic)
+            old.name, "missing", old.params, old.unit, reference=pooled_level(old, statistic)
         )
     if old is not None:
         old, new = on_shared_key(old, new)
-        reference = level(old, statistic)
-    row = Comparison(new.name, "invalid", new.params, new.unit, current=level(new, statistic))
+        reference = pooled_level(old, statistic)
+    row = Comparison(
+        new.name, "invalid", new.params, new.unit, current=pooled_level(new, statistic)
+    )
     try:
         if old is not None and reference is not None:
             row.reference = reference * conversion(old.unit, new.unit)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -81,6 +82,16 @@ def level(series: Series, statistic: str) -> float | None:
     if statistic in series.summary or not series.values:
         return series.summary.get(statistic)
     return summarize(series.values, [statistic])[statistic]
+
+
+def pooled_level(series: Series, statistic: str) -> float | None:
+    """Returns the median of the launches' levels, so that one launch cannot set a tail's."""
+    if statistic == MEDIAN or not series.values or sum(series.per_launch) != len(series.values):
+        return level(series, statistic)
+    values = iter(series.values)
+    launches = (list(itertools.islice(values, count)) for count in series.per_launch if count)
+    levels = (summarize(samples, [statistic])[statistic] or 0 for samples in launches)
+    return percentile(sorted(levels), 50)
 
 
 def turn_differences(first: Sequence[float], second: Sequence[float]) -> list[float]:
