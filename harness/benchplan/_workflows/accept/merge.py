@@ -10,19 +10,24 @@ from benchplan._judge.series import compare_pair, unusable, worst_first
 from benchplan._judge.wording import describe, quantity
 from benchplan._model.matching import numeric, pair_up
 from benchplan._model.series import Series
+from benchplan._model.statistics import MEDIAN
 from benchplan._model.verdict import Comparison
 from benchplan._workflows.accept.update import Policy, Refusal
 
 
 def merge(
-    stored: list[Series], measured: list[Series], direction: Mapping[str, str], policy: Policy
+    stored: list[Series],
+    measured: list[Series],
+    direction: Mapping[str, str],
+    policy: Policy,
+    statistic: str = MEDIAN,
 ) -> tuple[list[Series], list[str]]:
     """Returns the series to store, and a line for each change, worst first."""
     merged, changes, notes = [], [], []
     for old, new in pair_up(numeric(stored), numeric(measured)):
-        if new and (why := unusable(new, direction)):
+        if new and (why := unusable(new, direction, statistic)):
             raise Refusal(f"{new.title}: {why}")
-        row = compare_pair(old, new, 0, direction)
+        row = compare_pair(old, new, 0, direction, statistic)
         if policy.keep == "best" and old and new and row.verdict in ("slower", "same"):
             merged.append(replace(old, name=new.name, params=new.params))
         elif policy.keep == "best" and old and not new and not policy.remove_missing:

@@ -12,6 +12,7 @@ from benchplan._model.case import Case
 from benchplan._model.matching import identity, selected
 from benchplan._model.report import REDACTED
 from benchplan._model.series import Series
+from benchplan._model.statistics import pooled_level
 from benchplan._results.result import Result
 from benchplan._workflows.accept.files import on_disk
 from benchplan._workflows.accept.merge import hardware_notes, merge
@@ -29,10 +30,11 @@ def timing_update(case: Case, result: Result, path: Path, policy: Policy) -> Upd
     old, lines = _stored(path, format, policy)
     lines += hardware_notes(old.hardware if old else "", report.hardware, policy)
     stored = selected(old.series, case.reading.metrics) if old else []
-    series, changes = merge(stored, measured, report.direction, policy)
+    statistic = case.criteria.launch_statistic
+    series, changes = merge(stored, measured, report.direction, policy, statistic)
     new = Baseline(series, report.hardware, report.direction, report.stamp)
     # A new commit alone must not touch the file, or the case's cached result would be lost.
-    if old and _substance(new, series) == _substance(old, stored):
+    if old and _substance(new, series, statistic) == _substance(old, stored, statistic):
         return Update(path, lines + changes)
     if old and policy.keep == "best" and not policy.remove_missing:
         judged = set(map(identity, stored))
@@ -42,8 +44,8 @@ def timing_update(case: Case, result: Result, path: Path, policy: Policy) -> Upd
         return json_update(path, lines + changes, format.baseline_json(new, result_file))
 
 
-def _substance(baseline: Baseline, series_list: list[Series]) -> object:
-    figures = [(s.title, s.unit, s.typical) for s in series_list]
+def _substance(baseline: Baseline, series_list: list[Series], statistic: str) -> object:
+    figures = [(s.title, s.unit, pooled_level(s, statistic)) for s in series_list]
     return figures, baseline.hardware, baseline.direction
 
 
