@@ -24,9 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.pairs < 5:
         raise InputError(f"--pairs is {args.pairs}; noise cannot be judged from fewer than 5")
-    case, golden = chosen_case(args, load_chosen_plan(args))
+    plan = load_chosen_plan(args)
+    request = local_request(args, *chosen_case(args, plan))
     try:
-        print(*calibrate(local_request(args, case, golden), args.pairs), sep="\n")
+        print(*calibrate(request, args.pairs, plan.case_rate), sep="\n")
     except NotMeasuredError as error:
         print(error, file=sys.stderr)
         return 1

@@ -24,11 +24,13 @@ def detectable_slowdown(
     tolerance: float = DEFAULT_TOLERANCE,
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
     max_pairs: int = DEFAULT_MAX_PAIRS,
+    quiet: bool = False,
 ) -> float | None:
     """Returns the smallest ratio (1.08 is 8% slower) that is called slower in 80% of replays.
 
     The samples are pairs from one build against itself, in either direction of metric. For a
     case of N series, divide `false_alarm_rate` by N. None means that not even 10x is caught.
+    `quiet` is as for `Evidence.add`.
     """
     check_options(tolerance, false_alarm_rate, max_pairs)
     if len(control_samples) == 0 or len(control_samples) != len(treatment_samples):
@@ -47,7 +49,7 @@ def detectable_slowdown(
         evidence = Evidence(tolerance, false_alarm_rate)
         for _ in range(int(max_pairs)):
             control, treatment = draws.choice(pairs)
-            evidence.add(control, treatment * ratio)
+            evidence.add(control, treatment * ratio, quiet)
             if evidence.decided:
                 break
         return evidence.verdict == "slower"

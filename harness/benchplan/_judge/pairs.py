@@ -55,7 +55,7 @@ class PairedTrial:
             for position in self._weighed():
                 old, new = self._followed[position]
                 old, new = _again(old, olds, "control"), _again(new, news, "treatment")
-                samples[position] = self._sample(old, new)
+                samples[position] = sample_of(self._case, old, new)
         except ValueError as error:
             self.problem = self.problem or str(error)
         else:
@@ -79,21 +79,23 @@ class PairedTrial:
         """In turns, a series that is decided is not timed again."""
         return self.trial.undecided if self._case.takes_turns else range(len(self._followed))
 
-    def _sample(self, old: Series, new: Series) -> Sample:
-        case, statistic = self._case, self._case.criteria.launch_statistic
-        old, new = on_shared_key(old, new)
-        for side, series in (("control", old), ("treatment", new)):
-            if why := unusable(series, case.reading.direction, statistic):
-                raise ValueError(f"{series.title}, in a launch of the {side}: {why}")
-        control = (level(old, statistic) or 0) * conversion(old.unit, new.unit)
-        treatment = level(new, statistic) or 0
-        if not (control and treatment):
-            control, treatment = (1.0 if n else STAND_IN_FOR_ZERO for n in (control, treatment))
-        elif statistic == MEDIAN and _took_turns(old, new):
-            return Sample(control, control * turns_ratio(old.values, new.values), quiet=True)
-        # A count that hardly moves holds no noise either.
-        steady = abs(math.log(treatment / control)) < _STEADY * case.criteria.tolerance
-        return Sample(control, treatment, quiet=case.takes_turns and steady and not is_time(new))
+
+def sample_of(case: Case, old: Series, new: Series) -> Sample:
+    """Returns one series of one pair as the gate weighs it; raises ValueError if it cannot."""
+    statistic = case.criteria.launch_statistic
+    old, new = on_shared_key(old, new)
+    for side, series in (("control", old), ("treatment", new)):
+        if why := unusable(series, case.reading.direction, statistic):
+            raise ValueError(f"{series.title}, in a launch of the {side}: {why}")
+    control = (level(old, statistic) or 0) * conversion(old.unit, new.unit)
+    treatment = level(new, statistic) or 0
+    if not (control and treatment):
+        control, treatment = (1.0 if n else STAND_IN_FOR_ZERO for n in (control, treatment))
+    elif statistic == MEDIAN and _took_turns(old, new):
+        return Sample(control, control * turns_ratio(old.values, new.values), quiet=True)
+    # A count that hardly moves holds no noise either.
+    steady = abs(math.log(treatment / control)) < _STEADY * case.criteria.tolerance
+    return Sample(control, treatment, quiet=case.takes_turns and steady and not is_time(new))
 
 
 def _took_turns(old: Series, new: Series) -> bool:
