@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from benchplan._model.report import Report
-from benchplan._report.wording import counted
+from benchplan._report.wording import counted, percent_at_most
 from benchplan._results.result import Result
 
 
@@ -126,7 +126,7 @@ class Run:
         if self.false_alarm_bound is not None:
             sentences.append(
                 f"Chance of a false alarm among the {counted(self.gated, 'case')} timed against "
-                f"a control: at most {self.false_alarm_bound * 100:.3g}%."
+                f"a control: at most {percent_at_most(self.false_alarm_bound)}."
             )
         if self.ungated:
             sentences.append(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from decimal import ROUND_CEILING, Context
+
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "\N{MICRO SIGN}s"), (1e-9, "ns"))
 _INFINITY = "\N{INFINITY}"
 
@@ -15,6 +17,13 @@ def number(value: float | None) -> str:
     if value is None:
         return ""
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def percent_at_most(bound: float) -> str:
+    """Rounds up to three digits, so that a bound stays one."""
+    # A sum of floats is off in its last digits, which must not round it up.
+    percent = Context(prec=3, rounding=ROUND_CEILING).create_decimal(f"{bound * 100:.9g}")
+    return f"{percent.normalize():f}%"
 
 
 def duration(seconds: float | None) -> str:
