@@ -77,8 +77,13 @@ def replay(
     return Outcome(shares, sum(result.pairs for result in results) / trials)
 
 
-def _print_row(cells: Sequence[str]) -> None:
+def print_row(cells: Sequence[str]) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_heading(cells: Sequence[str]) -> None:
+    print_row(cells)
+    print_row(["---"] * len(cells))
 
 
 def main() -> None:
@@ -87,13 +92,11 @@ def main() -> None:
     traces = parser.parse_args().traces
     rows = [(path.stem, recorded(path), slowdown) for path in traces for slowdown in SLOWDOWNS]
     rows += [(name, noise, 1.0) for name, noise in SYNTHETIC.items()]
-    heading = ["Noise", "True ratio", *VERDICTS, "Mean pairs"]
-    _print_row(heading)
-    _print_row(["---"] * len(heading))
+    print_heading(["Noise", "True ratio", *VERDICTS, "Mean pairs"])
     for name, noise, slowdown in rows:
         outcome = replay(noise, slowdown)
         shares = [f"{share:.2%}" for share in outcome.shares.values()]
-        _print_row([name, f"{slowdown:.2f}", *shares, f"{outcome.mean_pairs:.1f}"])
+        print_row([name, f"{slowdown:.2f}", *shares, f"{outcome.mean_pairs:.1f}"])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.benchmarks import gate_turns
 from tests.benchmarks.gate_replay import SYNTHETIC, recorded, replay
 
 pytestmark = pytest.mark.slow
@@ -21,6 +22,7 @@ pytestmark = pytest.mark.slow
 def test_recorded_trace(conformance, trace, slowdown, fails_at_least, fails_at_most):
     outcome = replay(recorded(conformance / "timings" / f"{trace}.txt"), slowdown)
     assert fails_at_least <= outcome.shares["slower"] <= fails_at_most
+    assert outcome.shares["faster"] < 0.005
 
 
 def test_unchanged_build_is_cheap_on_a_quiet_machine(conformance):
@@ -29,4 +31,14 @@ def test_unchanged_build_is_cheap_on_a_quiet_machine(conformance):
 
 @pytest.mark.parametrize("shape", SYNTHETIC)
 def test_same_bound_holds_beyond_the_traces(shape):
-    assert replay(SYNTHETIC[shape]).shares["slower"] <= 0.002
+    shares = replay(SYNTHETIC[shape]).shares
+    assert shares["slower"] <= 0.002
+    assert shares["faster"] < 0.005
+
+
+def test_turns_pass_cheaply_and_the_early_same_hides_few_slowdowns(conformance):
+    record, method = conformance / "timings" / "turns.jsonl", gate_turns.METHODS["Turns"]
+    unchanged, slowed = (gate_turns.replay(record, method, ratio, 300) for ratio in (1.0, 1.1))
+    assert gate_turns.mean_launches(unchanged) <= 6
+    assert gate_turns.share(unchanged, "same") > 0.995
+    assert gate_turns.share(slowed, "slower") >= 0.99

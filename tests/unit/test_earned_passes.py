@@ -13,11 +13,16 @@ from benchplan._formats.format import plan_formats
 pytestmark = pytest.mark.slow
 
 LAUNCHES = 3
+FREE_FORM = ("observer", "json", "bench")
 # Each side counts its launches in its own home. A launch without files of its own gets `any`.
 SCRIPT = """
 echo >> "$HOME/n"; from=${SIDE:-new}/$(wc -l < "$HOME/n")
 [ -d $from ] || from=${SIDE:-new}/any
 cp $from/* "$1"; cd "$1"; . ./act
+"""
+ACT = """
+[ ! -e printed ] || cat printed
+[ ! -e sent ] || cat sent > "$BENCHPLAN_BENCH/messages"
 """
 PROFILE = """shape: ({name},) ; datatype: torch.float32
 ------------------  ------------  ------------
@@ -33,6 +38,11 @@ def records(marker, rows):
         f"{marker}{json.dumps({'type': name, 'metric': 'latency', 'unit': 'ms', 'value': time})}\n"
         for name, time in rows.items()
     )
+
+
+def messages(rows):
+    value = {"protocol": 1, "kind": "value", "unit": "ms"}
+    return "".join(f"{json.dumps({**value, 'name': n, 'value': t})}\n" for n, t in rows.items())
 
 
 def table(heading, line, rows):
@@ -59,6 +69,7 @@ WRITERS = {
         "t.json",
         lambda rows: benchmarks(lambda t: {"stats": {"data": [t]}}, rows),
     ),
+    "bench": ("sent", messages),
     "walltime": ("unread", str),
 }
 
@@ -87,7 +98,7 @@ class Subject:
         folder.mkdir(parents=True)
         text = self.text(self.rows if rows is None else rows)
         (folder / self.file).write_text(text[:25] if cut else text)
-        (folder / "act").write_text(f"[ ! -e printed ] || cat printed\n{last}")
+        (folder / "act").write_text(ACT + last)
         if outputs is not None:
             np.save(folder / "result.npy", np.array(outputs))
 
@@ -132,8 +143,8 @@ def test_no_breakage_passes(bench, format, control):
         subject.write(f"new/{launch}", **change)
         done = subject.run()
         assert done.status != "PASS", f"launch {launch} {what}"
-        # Only a series that a program chooses to print may go without a red.
-        assert done.code == 1 or (format in ("observer", "json") and "series" in what), done.out
+        # Only a series that a program chooses to give may go without a red.
+        assert done.code == 1 or (format in FREE_FORM and "series" in what), done.out
 
 
 @pytest.mark.parametrize("format", WRITERS)

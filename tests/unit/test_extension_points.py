@@ -106,18 +106,21 @@ def test_only_formats_and_the_plaidml_dialect_know_a_formats_name():
     # `json` is also the name of a flag.
     names = set(FORMATS.names()) - {"json"}
     allowed = (PACKAGE / "_formats/readers", PACKAGE / "_plan/plaidml.py")
+    # These two copy the package `benchplan.bench`.
+    namesakes = {("bench_supply.py", "bench"), ("bundle.py", "bench")}
     found = [
         f"{path.relative_to(PACKAGE)}:{node.lineno}"
         for path in PACKAGE.rglob("*.py")
         if not any(map(path.is_relative_to, allowed))
         for node in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(node, ast.Constant) and node.value in names
+        if (path.name, node.value) not in namesakes
     ]
     assert found == []
 
 
-def test_only_the_gate_is_public():
+def test_only_gate_and_bench_are_public():
     names = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
-    assert {name for name in names if not name.startswith("_")} == {"gate.py"}
+    assert {name for name in names if not name.startswith("_")} == {"gate.py", "bench"}
     tree = ast.parse((PACKAGE / "__init__.py").read_bytes())
     assert [ast.unparse(node).split()[0] for node in tree.body[1:]] == ["__version__"]

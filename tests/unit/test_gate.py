@@ -10,7 +10,7 @@ from benchplan import gate
 from benchplan._gate import schedule
 from benchplan._gate.betting import Bettor
 from benchplan._gate.calibration import detectable_slowdown
-from benchplan._gate.trial import Trial
+from benchplan._gate.trial import Sample, Subject, Trial
 from tests.benchmarks.gate_replay import SYNTHETIC, replay
 
 
@@ -19,11 +19,15 @@ def noisy(level, sigma, seed):
     return lambda: level * rng.lognormvariate(0, sigma)
 
 
-def many(pair, higher, false_alarm_rate=0.001, max_pairs=100):
+def unrelated(count):
+    return [Subject(family=str(number)) for number in range(count)]
+
+
+def many(pair, subjects, false_alarm_rate=0.001, max_pairs=100):
     """`pair` returns each series' control and treatment."""
-    trial = Trial(higher, 0.05, false_alarm_rate, max_pairs)
+    trial = Trial(subjects, 0.05, false_alarm_rate, max_pairs)
     while not trial.finished:
-        trial.add(pair())
+        trial.add({position: Sample(*sample) for position, sample in enumerate(pair())})
     return trial.results()
 
 
@@ -35,7 +39,7 @@ def many(pair, higher, false_alarm_rate=0.001, max_pairs=100):
         (1.06, "slower", 12),
         (5.0, "slower", 12),
         (0.96, "same", 6),
-        (0.2, "faster", 6),
+        (0.2, "faster", 10),
     ],
 )
 def test_verdict_without_noise(ratio, verdict, pairs):
@@ -159,37 +163,67 @@ def test_interval_covers_the_truth_and_agrees_with_the_verdict():
 def test_false_alarm_rate_is_shared_by_the_series():
     def alarm(seed):
         launch = noisy(1, 0.3, seed)
-        results = many(lambda: [(launch(), launch()) for _ in range(15)], [False] * 15, 0.2, 25)
+        results = many(lambda: [(launch(), launch()) for _ in range(15)], unrelated(15), 0.2, 25)
         return any(result.verdict == "slower" for result in results)
 
     assert sum(map(alarm, range(60))) <= 12
 
 
 def test_series_have_their_own_direction():
-    results = many(lambda: [(2, 1), (2, 1)], [False, True])
+    results = many(lambda: [(2, 1), (2, 1)], [Subject(), Subject(higher_is_better=True)])
     assert [result.verdict for result in results] == ["faster", "slower"]
 
 
 @pytest.mark.parametrize("series", [1, 2, 40])
 def test_the_gate_knows_how_many_pairs_it_needs_to_fail(series):
-    needed = Trial([False] * series, 0.05, 0.001, 100).pairs_to_fail
+    needed = Trial(unrelated(series), 0.05, 0.001, 100).pairs_to_fail
     for pairs, verdict in ((needed - 1, "inconclusive"), (needed, "slower")):
-        results = many(lambda: [(1, 50)] * series, [False] * series, max_pairs=pairs)
+        results = many(lambda: [(1, 50)] * series, unrelated(series), max_pairs=pairs)
         assert results[0].verdict == verdict
 
 
 @pytest.mark.parametrize(
-    ("other", "verdict", "pairs"),
+    ("other", "family", "verdict", "pairs"),
     [
-        ([2, 0.5, 0.5], "inconclusive", 13),
-        ([1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2], "slower", 16),
-        ([2, 2, 0.5], "inconclusive", 20),
+        ([2, 0.5, 0.5], "other", "inconclusive", 13),
+        ([2, 0.5, 0.5], "op", "inconclusive", 30),
+        ([1] * 3 + [2] * 13, "other", "slower", 16),
+        ([2, 2, 0.5], "other", "inconclusive", 30),
     ],
 )
-def test_after_one_slower_series_only_suspects_get_a_few_more_pairs(other, verdict, pairs):
-    others = itertools.cycle(other)
-    first, second = many(lambda: [(1, 2), (1, next(others))], [False, False])
+def test_after_one_slower_series_only_its_like_are_finished(other, family, verdict, pairs):
+    others, subjects = itertools.cycle(other), [Subject(family="op"), Subject(family=family)]
+    first, second = many(lambda: [(1, 2), (1, next(others))], subjects, max_pairs=30)
     assert (first.verdict, second.verdict, first.pairs) == ("slower", verdict, pairs)
+
+
+def test_a_slowdown_in_six_shapes_is_reported_for_all_six():
+    for seed in range(10):
+        launches = [
+            noisy(1, sigma, f"{seed} {sigma}") for sigma in (0, 0.01, 0.03, 0.06, 0.1, 0.12)
+        ]
+        results = many(
+            lambda launches=launches: [(launch(), 1.2 * launch()) for launch in launches],
+            [Subject(family="softmax")] * 6,
+        )
+        assert [result.verdict for result in results] == ["slower"] * 6
+
+
+@pytest.mark.parametrize(
+    ("ratios", "verdict", "pairs"),
+    [
+        ([1.0], "same", 2),
+        ([1.029, 0.96], "same", 2),
+        ([1.031], "same", 6),
+        ([1.04, 1.0, 1.0, 1.0], "same", 4),
+        ([1.0] + [1.1] * 12, "slower", 13),
+        ([0.9], "faster", 10),
+    ],
+)
+def test_quiet_pairs_give_an_early_same_and_nothing_else(ratios, verdict, pairs):
+    treatment = itertools.cycle(ratios)
+    (result,) = many(lambda: [(1, next(treatment), True)], [Subject()])
+    assert (result.verdict, result.pairs) == (verdict, pairs)
 
 
 def test_without_noise_the_detectable_slowdown_is_just_past_the_tolerance():

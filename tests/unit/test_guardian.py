@@ -55,7 +55,10 @@ def end_survivors():
 def launch(script, seconds=30, program="/bin/sh"):
     variables = {"PATH": os.environ["PATH"]}
     deadline = time.monotonic() + seconds
-    return process.run(Spawn(program, ["sh", "-c", script], variables, ".", deadline), print)
+    guarded = process.Guarded(Spawn(program, ["sh", "-c", script], variables, ".", deadline), print)
+    while not guarded.ended:
+        process.attend([guarded])
+    return guarded.close()
 
 
 def is_free(key="cpu"):

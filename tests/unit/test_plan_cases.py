@@ -48,6 +48,24 @@ def test_the_smallest_plan_takes_the_defaults_of_the_model(load, tmp_path):
     assert (plan.warnings, plan.golden) == ([], tmp_path / "golden")
 
 
+@pytest.mark.parametrize(
+    ("options", "turns"),
+    [
+        ("format: bench\ncontrol: old", True),
+        ("format: bench\ncontrol: old\nturns: no", False),
+        ("format: bench", False),
+        ("format: json\ncontrol: old\nturns: yes", False),
+    ],
+)
+def test_only_a_bench_workload_with_a_control_takes_turns(load, options, turns):
+    assert load(options).cases[0].takes_turns == turns
+
+
+@pytest.mark.parametrize(("text", "name"), [("P10", "p10"), ("median", "p50"), ("Mean", "mean")])
+def test_a_launch_statistic_has_one_spelling(load, text, name):
+    assert load(f"launch_statistic: {text}").cases[0].criteria.launch_statistic == name
+
+
 def test_the_golden_folder_can_move(load, tmp_path):
     assert load(top="PLATFORMS: cpu\nCONST: {golden: a/./b/}").golden == tmp_path / "a/b"
 
@@ -122,12 +140,13 @@ def test_every_option_reaches_its_field(load):
         "evict_caches: on\npin_cpus: [1, 0]\nmax_pairs: 7\ntolerance: 7%\nfalse_alarm_rate: 1e-2\n"
         "inconclusive: fail\naccuracy_device: xpu\nexpected_status: k.csv\nexpected_column: c\n"
         "compare: outputs\nexpected: OOM\nskip: yes\ncorrect: no\nsoft_fail: 'true'\n"
-        "pass_env: TOKEN\ntimeout: 0.5\nretry: 1\ndevice_count: 2"
+        "pass_env: TOKEN\ntimeout: 0.5\nretry: 1\ndevice_count: 2\n"
+        "turns: no\nfresh_caches: yes\nlaunch_statistic: p10"
     ).cases
     assert case.reading == Reading(
         "dynamo", [], "M ", "", "cpu", ["MAD", "p99.9"], ["a*"], {"*": "higher"}
     )
-    assert case.sampling == Sampling(1, 2, 3, 0.5, True, ["1", "0"], 7)
+    assert case.sampling == Sampling(1, 2, 3, 0.5, True, ["1", "0"], 7, False, False, True)
     assert case.accuracy == Accuracy(["w"], "xpu", "k.csv", "c")
     assert case.criteria == Criteria(
         *(False, True, "untested", 0.07, 0.07, 0.01, "fail"),
@@ -136,6 +155,8 @@ def test_every_option_reaches_its_field(load):
         skip=True,
         correct=False,
         soft_fail=True,
+        launch_statistic="p10",
+        shares_run_rate=False,
     )
     assert (case.pass_env, case.timeout_minutes, case.retry, case.device_count) == (
         ["TOKEN"],

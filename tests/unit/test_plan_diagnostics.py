@@ -60,6 +60,7 @@ def refusal(text):
         (in_workload("corrent: no"), 9, "unknown key 'corrent' .* did you mean 'correct'"),
         (in_workload("zzz: 1"), 9, "start a key of your own with x-"),
         (in_workload("pipelines: [a]"), 9, "belongs in an entry of a suite's platforms"),
+        (in_workload("run_false_alarm_rate: 1%"), 9, "belongs in CONST"),
         (in_workload("retry: 1\nretry: 2"), 10, "duplicate key 'retry'.* line 9"),
         (in_workload("platform_overrides:\ncpu:\n  retry: 1"), 10, "platform 'cpu' stands where"),
         (in_workload("platform_overrides:\n  cpu:"), 10, "override for 'cpu' is empty"),
@@ -114,6 +115,11 @@ def test_warnings(text, line, message):
                 ("precision", "[low]", "high, low or untested, not a list"),
                 ("format", "csv", "observer"),
                 ("statistics", "p101", "p100"),
+                ("launch_statistic", "p101", "mean, or p0 to p100"),
+                ("launch_statistic", "fastest", "mean, or p0 to p100"),
+                ("launch_statistic", "stdev", "a spread cannot stand for a time"),
+                ("turns", "2", "yes or no"),
+                ("fresh_caches", "triton", "yes or no"),
                 ("python", "latest", "3.12"),
                 ("control", "yes", "say what the control is"),
                 ("runner", "''", "not blank"),
@@ -128,6 +134,10 @@ def test_warnings(text, line, message):
                 ("expected_status", "..", "stay inside"),
                 ("platform_overrides", "[cpu]", "mapping"),
             ]
+        ),
+        *(
+            (HEAD + f"CONST: {{run_false_alarm_rate: {rate}}}", 9, "must be .* above 0, up to 0.5")
+            for rate in ("0", "1", "-1%", "rare")
         ),
         (in_workload("args:\n- a\n- '{result}'"), 11, "'{result}'; did you mean {results}"),
         (in_workload("args: '${HOME}'"), 9, "write {{ and }}"),

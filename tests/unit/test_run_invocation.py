@@ -81,11 +81,21 @@ def test_passed_values_are_redacted_in_all_that_is_written(bench, monkeypatch, s
 @given(st.lists(st.integers(0, 60)))
 def test_redaction_does_not_depend_on_where_reads_end(cuts):
     data = b"abc abcabc abcabcxyz-tail line-two abcab\n"
-    log = Log([], Redactor(["abcabc", "abcabcxyz-tail", "line-one\nline-two", "abc"]))
+    log = Log(Redactor(["abcabc", "abcabcxyz-tail", "line-one\nline-two", "abc"]))
+    transcript = log.transcript("treatment")
     for start, end in zip([0, *sorted(cuts)], [*sorted(cuts), None], strict=True):
-        log.write(data[start:end])
+        transcript.write(data[start:end])
+    transcript.flush()
     log.finish()
     assert log.tail() == "abc [redacted] [redacted] [redacted] abcab"
+
+
+@pytest.mark.parametrize("variable", ["TRITON_CACHE_DIR", "BENCHPLAN_KERNEL_CACHE"])
+def test_fresh_caches_hold_nothing_of_an_earlier_launch(bench, variable):
+    script = f'cache=${{{variable}:-$HOME}}; echo >> "$cache/tuned"; wc -l < "$cache/tuned" >> seen'
+    for fresh in ("no", "yes"):
+        assert bench.plan(script, repeat=2, fresh_caches=fresh).run().status == "PASS"
+    assert Path("seen").read_text().split() == ["1", "2", "1", "1"]
 
 
 @pytest.mark.parametrize(("platform", "stripe"), [("pml-stripe-cpu", "1"), ("pml-llvm-cpu", "0")])

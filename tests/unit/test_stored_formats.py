@@ -14,6 +14,7 @@ from benchplan._formats.arrays import open_array
 from benchplan._formats.format import FORMATS, read_baseline
 from benchplan._history.store import read_alarms, read_runs
 from benchplan._model.baseline import BASELINE, Baseline
+from benchplan._model.bench_results import BENCH_RESULTS, BenchResults
 from benchplan._model.case import Environment
 from benchplan._model.case_id import CaseId
 from benchplan._model.codec import NewerFormatError, StoredFormat
@@ -71,6 +72,7 @@ def documented(heading):
         ("A check", Check.__annotations__),
         ("A comparison", Comparison.__annotations__),
         ("baseline.json", BASELINE.encode(Baseline([]))),
+        ("bench.json", BENCH_RESULTS.encode(BenchResults([]))),
     ],
 )
 def test_exactly_the_fields_are_documented(heading, keys):

@@ -45,7 +45,8 @@ CONST = Block(
         "run_false_alarm_rate": Key(
             number(0.5, zero=False, percent=True),
             "The most that an unchanged run of the whole plan may be red by timing against "
-            "controls. The cases share it, and none gets more than 0.1%.",
+            "controls. The cases share it, except those that set "
+            "`false_alarm_rate` or `max_pairs`.",
             "1%",
         ),
         "golden": Key(values.PATH, "The folder of goldens. By default `golden` beside the plan."),
