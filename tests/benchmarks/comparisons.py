@@ -65,11 +65,11 @@ def with_benchplan(folder: Path, kernel: Kernel, repeats: int, **options: Any) -
     seconds = time.perf_counter() - started
     (path,) = folder.glob("out/**/report.json")
     report = json.loads(path.read_text())
-    if report["status"] == "ERROR":
+    if report["status"] == "ERROR" and not report["comparisons"]:
         raise RuntimeError(f"{kernel.name} was not measured:\n{done.stdout}{done.stderr}")
     times = [series["summary"]["p50"] for series in report["series"] if not series.get("aside")]
     ratio = 1 / (report["ratio"] or 1)
-    return Outcome(report["status"] == "FAIL", seconds, len(report["launches"]), times, ratio)
+    return Outcome(done.returncode != 0, seconds, len(report["launches"]), times, ratio)
 
 
 def with_pyperf(folder: Path, kernel: Kernel, repeats: int) -> Outcome:

@@ -1,12 +1,16 @@
 """`format: bench` through real launches. Workloads own their clock, so no test rests on speed."""
 
+import os
 import re
 import signal
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
+from benchplan._model.statistics import turns_ratio
+from benchplan._sampling.bench import placement
 from tests.support.plans import alive, kinds, lines, wait_until
 
 pytestmark = pytest.mark.slow
@@ -234,3 +238,28 @@ def test_the_documented_workload_in_bash(bench):
     report = bench.plan(script, runner="bash", format="bench").run().report
     assert report["status"] == "PASS"
     assert min(report["series"][0]["values"]) >= 0.002
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is no choice of CPU")
+def test_a_thread_is_bound_only_while_it_is_woken():
+    allowed = os.sched_getaffinity(0)
+    cpus = placement.cpus_to_share([max(allowed)] * 2, allowed)
+    assert cpus[:2] == [max(allowed), min(allowed)]
+    with placement.waking_on(cpus, [threading.get_native_id()]):
+        assert os.sched_getaffinity(0) == {max(allowed)}
+    assert os.sched_getaffinity(0) == allowed
+
+
+def test_only_threads_that_work_are_placed():
+    done = threading.Event()
+    idle = threading.Thread(target=done.wait)
+    idle.start()
+    before = placement.threads_of([os.getpid()])
+    sum(range(3_000_000))
+    busy = placement.busy_between(before, placement.threads_of([os.getpid()]))
+    done.set()
+    assert threading.get_native_id() in busy and idle.native_id not in busy
+
+
+def test_an_interrupted_turn_does_not_count():
+    assert turns_ratio([1, 9, 9, 1, 1], [1.1, 1.1, 1.1, 1.2, 1.3]) == pytest.approx(1.2)

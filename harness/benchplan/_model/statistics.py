@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from benchplan._model.series import Series
 
 MEDIAN = "p50"
+# A batch that takes so many times its side's median was interrupted.
+_DISTURBED = 1.5
 STANDARD = ("mean", "p0", "p10", "p50", "p90", "p100", "stdev", "MAD", "cv")
 _NAMED = ("mean", "stdev", "MAD", "cv")
 _DIFF_DECIMALS = 15
@@ -95,8 +97,11 @@ def pooled_level(series: Series, statistic: str) -> float | None:
 
 
 def turn_differences(first: Sequence[float], second: Sequence[float]) -> list[float]:
-    """Returns, in order of size, the logarithm of second over first in each turn."""
-    return sorted(math.log(b / a) for a, b in zip(first, second, strict=True))
+    """Returns, in order of size, the logarithm of second over first in each undisturbed turn."""
+    turns = list(zip(first, second, strict=True))
+    most_a, most_b = (_DISTURBED * percentile(sorted(side), 50) for side in (first, second))
+    undisturbed = [(a, b) for a, b in turns if a <= most_a and b <= most_b]
+    return sorted(math.log(b / a) for a, b in undisturbed or turns)
 
 
 def turns_ratio(first: Sequence[float], second: Sequence[float]) -> float:

@@ -127,18 +127,17 @@ def children() -> Iterator[Process]:
             yield process
 
 
-def groups_below(ancestor: int) -> set[int]:
-    """Returns the process groups of all its descendants."""
+def descendants(ancestor: int) -> list[Process]:
     by_parent: dict[int, list[Process]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         process = describe(int(name))
         by_parent.setdefault(process.parent, []).append(process)
-    groups, pending = set(), [ancestor]
+    found, pending = [], [ancestor]
     while pending:
         for process in by_parent.pop(pending.pop(), ()):
-            groups.add(process.group)
+            found.append(process)
             pending.append(process.pid)
-    return groups
+    return found
 
 
 def executor_processes() -> list[int]:

@@ -21,7 +21,7 @@ from benchplan._sampling.bench.channel import (
     Value,
 )
 from benchplan._sampling.bench.notes import Notes
-from benchplan._sampling.guardian import groups_below
+from benchplan._sampling.guardian import Process, descendants
 from benchplan._sampling.live import LiveLaunch
 from benchplan._sampling.process import attend
 from benchplan.bench._pacing import Batch, median
@@ -52,7 +52,7 @@ class Conversation:
         self.finished = False
         self._has_company = has_company
         self._asker = 0
-        self._groups: set[int] = set()
+        self.processes: list[Process] = []
 
     def take_messages(self) -> None:
         """Reads on, without waiting, until it asks for a series or has ended."""
@@ -92,7 +92,7 @@ class Conversation:
     def find_processes(self) -> None:
         """Call it whenever the workload may have started others."""
         if self._has_company and not self.finished:
-            self._groups = groups_below(self.live.guarded.guardian)
+            self.processes = descendants(self.live.guarded.guardian)
 
     def pause(self) -> None:
         """Waiting is not enough: idle OpenMP threads spin, and would slow the other side."""
@@ -102,7 +102,7 @@ class Conversation:
         self._signal(signal.SIGCONT)
 
     def _signal(self, number: int) -> None:
-        for group in () if self.finished else self._groups:
+        for group in () if self.finished else {process.group for process in self.processes}:
             with contextlib.suppress(OSError):
                 os.killpg(group, number)
 

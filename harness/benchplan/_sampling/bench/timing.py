@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 
 from benchplan._model.statistics import percentile, turn_differences
+from benchplan._sampling.bench import placement
 from benchplan._sampling.bench.conversation import Conversation, SeriesLost
 from benchplan.bench import _pacing
 
@@ -51,18 +53,22 @@ def time_in_turns(first: Conversation, second: Conversation, tolerance: float) -
 
 
 def _take_turns(first: Conversation, second: Conversation, tolerance: float) -> list[list[float]]:
-    paces = []
+    paces, busy = [], []
     for side in (first, second):
         with _running(side):
+            _call_first(side)
+            before = _threads(side)
             paces.append(_warm_up(side))
+        busy.append(placement.busy_between(before, _threads(side)))
+    cpus = placement.cpus_to_share(busy[0].values(), os.sched_getaffinity(0))
     # One size for both, so that the timer's own cost weighs the same on each.
     calls = min(pace.calls for pace in paces)
     untimed = _lead_in(_pacing.Pace(calls, min(pace.seconds for pace in paces)))
     samples: list[list[float]] = [[], []]
     spent = 0.0
     while not _enough(samples, spent, tolerance):
-        for side, values in zip((first, second), samples, strict=True):
-            with _running(side):
+        for side, threads, values in zip((first, second), busy, samples, strict=True):
+            with _running(side, cpus, threads):
                 batch = side.run(untimed, calls)
             values.append(batch.seconds / calls)
             spent += batch.wall
@@ -80,7 +86,7 @@ def _enough(samples: list[list[float]], spent: float, tolerance: float) -> bool:
     differences = turn_differences(*samples)
     middle = percentile(differences, 50)
     spread = percentile(sorted(abs(difference - middle) for difference in differences), 50)
-    error = _MEDIAN_ERROR * spread / math.sqrt(turns)
+    error = _MEDIAN_ERROR * spread / math.sqrt(len(differences))
     low, high = (edge * tolerance for edge in _DOUBTFUL)
     is_clear = not low - _CLEAR_ERRORS * error < abs(middle) < high + _CLEAR_ERRORS * error
     return is_clear or error <= _PRECISE * tolerance
@@ -90,17 +96,28 @@ def _lead_in(pace: _pacing.Pace) -> int:
     return 0 if pace.seconds > _LONG_CALL_SECONDS else max(1, pace.calls // 4)
 
 
-def _warm_up(side: Conversation) -> _pacing.Pace:
+def _threads(side: Conversation) -> dict[int, placement.Thread]:
+    return placement.threads_of(process.pid for process in side.processes)
+
+
+def _call_first(side: Conversation) -> None:
     if side.first_call is None:
         side.first_call = side.run(0, 1).seconds
+
+
+def _warm_up(side: Conversation) -> _pacing.Pace:
+    _call_first(side)
     pace = _pacing.warm_up(side.run)
     side.find_processes()  # Such as the workers of a compiler.
     return pace
 
 
 @contextlib.contextmanager
-def _running(side: Conversation) -> Iterator[None]:
-    side.resume()
+def _running(
+    side: Conversation, cpus: Sequence[int] = (), threads: Iterable[int] = ()
+) -> Iterator[None]:
+    with placement.waking_on(cpus, threads):
+        side.resume()
     try:
         yield
     finally:
