@@ -1,0 +1,166 @@
+"""The C++ header, built by the host's compiler and run by the real runner."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.bazel import ROOT
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("c++"), reason="there is no C++ compiler"),
+]
+
+# One program for all the tests, as compiling takes longer than they do.
+PROGRAM = r"""
+#include "benchplan/bench.h"
+
+#include <signal.h>
+#include <sys/time.h>
+
+namespace bench = benchplan::bench;
+
+struct Commas : std::numpunct<char> {
+  char do_decimal_point() const override { return ','; }
+  char do_thousands_sep() const override { return '.'; }
+  std::string do_grouping() const override { return "\1"; }
+};
+
+void spin(int steps) {
+  for (int step = 0; step < steps; ++step) bench::do_not_optimize(step);
+}
+
+// Without SA_RESTART, each tick breaks a waiting read or write.
+void interrupt_often() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) {};
+  sigaction(SIGALRM, &action, nullptr);
+  const itimerval every = {{0, 200}, {0, 200}};
+  setitimer(ITIMER_REAL, &every, nullptr);
+}
+
+void measure() {
+  int pending = 0, most = 0;
+  const double seconds = bench::time(
+      "a \"b\"\\ é", [&] { spin(1000); return ++pending; },
+      bench::Time().param("n", 1024).param("p", 0.1f).param("on", true).param("t", "x\ty")
+          .flops(2500.5).bytes(8).items(1)
+          .sync([&] { most = std::max(most, std::exchange(pending, 0)); }));
+  bench::value("returned", seconds, bench::Value().unit("s"));
+  bench::value("pending", pending);
+  bench::value("batch", most);
+  for (const double hits : {1234.5, 0.1}) {
+    bench::value("hits", hits, bench::Value().param("n", 1).unit("count").higher_is_better());
+  }
+}
+
+template <typename Call>
+void expect_throw(Call call) {
+  try {
+    call();
+  } catch (const std::exception& error) {
+    std::printf("caught: %s\n", error.what());
+  } catch (int) {
+  }
+}
+
+int main(int, char** argv) {
+  std::locale::global(std::locale(std::locale::classic(), new Commas));
+  const std::string mode = argv[1];
+  if (mode == "measure") {
+    measure();
+  } else if (mode == "throw") {
+    expect_throw([] { bench::time("first", [] { throw std::runtime_error("no \"device\""); }); });
+    expect_throw([] { bench::time("second", [] { throw 1; }); });
+    bench::time("third", [] { spin(100); });
+  } else if (mode == "refuse") {
+    expect_throw([] { bench::time(" ", [] {}); });
+    expect_throw([] { bench::Time().flops(0); });
+    expect_throw([] { bench::value("loss", std::strtod("nan", nullptr)); });
+  } else {
+    interrupt_often();
+    bench::time("spin", [steps = std::stoi(mode)] { spin(steps); });
+  }
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cpp")
+    (folder / "main.cc").write_text(PROGRAM)
+    # A second unit shows that the header defines nothing twice.
+    (folder / "other.cc").write_text('#include "benchplan/bench.h"\n')
+    flags = "-std=c++17 -O1 -ffast-math -Wall -Wextra -Wconversion -Wpedantic -Werror -pthread"
+    command = ["c++", *flags.split(), f"-I{ROOT / 'cc'}", "main.cc", "other.cc", "-o", "program"]
+    subprocess.run(command, cwd=folder, check=True)
+    return str(folder / "program")
+
+
+def run(bench, program, mode, **options):
+    return bench.plan(runner=program, args=[mode], format="bench", **options).run()
+
+
+def by_hand(program, mode):
+    return subprocess.check_output([program, mode], text=True).splitlines()
+
+
+def test_names_and_numbers_arrive_whole_in_any_locale(bench, program):
+    done = run(bench, program, "measure")
+    assert done.status == "PASS", done.out
+    series = {item["name"]: item for item in done.report["series"]}
+    name = 'a "b"\\ é'
+    assert series[name]["params"] == {"n": "1024", "p": "0.1", "on": "true", "t": "x\ty"}
+    assert {f"{name} {end}" for end in ("first call", "GFLOP/s", "GB/s", "items/s")} < set(series)
+    assert series[f"{name} GFLOP/s"]["values"][0] * series[name]["values"][0] == pytest.approx(
+        2500.5e-9
+    )
+    times = series[name]["values"]
+    assert min(times) <= series["returned"]["values"][0] <= max(times)
+    assert series["pending"]["values"] == [0]
+    assert series["batch"]["values"][0] >= 1
+    hits = series["hits"]
+    assert (hits["values"], hits["unit"], hits["better"]) == ([1234.5, 0.1], "count", "higher")
+
+
+def test_it_takes_turns_while_signals_interrupt_it(bench, program):
+    done = run(bench, program, "40000", compare="timing", control={"args": ["10000"]})
+    assert done.status == "FAIL", done.out
+    assert [row["verdict"] for row in done.report["comparisons"]] == ["slower"]
+
+
+def test_a_function_that_throws_is_an_error_though_the_program_goes_on(bench, program):
+    done = run(bench, program, "throw")
+    series = {item["name"]: item for item in done.report["series"]}
+    assert series["first"]["problem"] == 'the timed function failed: no "device"'
+    assert "other than a std::exception" in series["second"]["problem"]
+    assert series["third"]["values"]
+    assert 'caught: no "device"' in bench.log()
+    assert done.status == "ERROR"
+
+
+def test_mistakes_are_refused(program):
+    assert by_hand(program, "refuse") == [
+        "caught: the first argument must be the name of a series",
+        "caught: flops must be above 0, not 0",
+        "caught: loss must be a finite number, not nan",
+    ]
+
+
+def test_by_hand_it_prints_the_table_that_python_does(program):
+    heading, timed, *_, hits = by_hand(program, "measure")
+    assert heading == "      median   spread  first call  series"
+    time, rate = r" +[\d.]+ [num]?s", r"  [\d.e+-]+ "
+    title = re.escape('a "b"\\ é [n=1024, p=0.1, on=true, t=x\ty]')
+    row = rf"{time} +\d+\.\d%{time}  {title}{rate}GFLOP/s{rate}GB/s{rate}items/s"
+    assert re.fullmatch(row, timed)
+    assert hits == f"{'0.1 count':>12}{'':23}hits [n=1]"
+
+
+def test_missing_pipes_are_named(program, tmp_path):
+    env = {"BENCHPLAN_BENCH": str(tmp_path)}
+    done = subprocess.run([program, "throw"], env=env, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode != 0
+    assert f"{tmp_path}/messages: No such file" in done.stderr
