@@ -29,6 +29,8 @@ x-kernels: &kernels
     - kernelbench-{version}-py3-none-any.whl
   runner: kernelbench
   args: ['{workload}', --batch-size, '{batch_size}', --results, '{results}']
+  format: bench
+  precision: high
   timeout: 5
   workloads:
     conv2d: &kernel
@@ -51,5 +53,6 @@ SUITES:
     params:
       ci: {batch_sizes: [1]}
       nightly: {batch_sizes: [1]}
+    # A frozen copy of the kernels: as fast as they are, so a slowdown past 5% fails.
     control:
-      append_args: [--backend, reference, --device-type, cpu]
+      append_args: [--released]

@@ -5,6 +5,9 @@ test_remote.py runs the same plan under WORKSPACE.
 
 import pytest
 
+# Half as much work again, for the same outputs.
+SLOWER_MATMUL = "left[:, :64] @ right; return left @ right"
+
 
 @pytest.fixture(scope="module")
 def own(consumer, source):
@@ -26,3 +29,12 @@ def test_the_main_job_passes_and_a_second_run_executes_nothing(own):
     own.bazel("run", "//ci:report", "--", "--pipeline", "nightly")
     assert len(own.rendered()) == 27
     assert "matmul" in (own.root / "benchplan-report/report.html").read_text()
+
+
+def test_a_kernel_made_slower_fails(own):
+    own.edit("ci/kernels/minikernels/vectorised.py", "return left @ right", SLOWER_MATMUL)
+    name = "infer/matmul/kernels-numpy-blas-cpu"
+    own.test(f"//ci:{name}", code=3)
+    report = own.report(name)
+    assert [row["verdict"] for row in report["comparisons"]] == ["slower"]
+    assert "correctness" not in [finding["kind"] for finding in report["findings"]]

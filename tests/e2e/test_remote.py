@@ -97,6 +97,7 @@ def test_our_own_plan_runs_remotely_under_workspace_and_then_comes_from_the_cach
         assert "linux-sandbox" not in outcome.text
         assert own.report(name)["host"]["worker"] == "cpu-0"
         assert own.report(name)["comparisons"][0]["pairs"] > 0
+        assert own.report(name)["series"][0]["in_turns"]
         assert own.output(name, "result.npy")
         assert "<testcase" in (own.logs(name) / "test.xml").read_text()
 

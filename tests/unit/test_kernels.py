@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +14,8 @@ def importable(monkeypatch):
 def kernelbench(results, *args, batch_size=2):
     from kernelbench.cli import main
 
-    code = main([*args, f"--batch-size={batch_size}", f"--results={results}"])
-    return code, json.loads((results / "result.json").read_text())
+    main([*args, f"--batch-size={batch_size}", f"--results={results}"])
+    return np.load(results / "result.npy")
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -37,18 +36,24 @@ def test_inputs_are_the_ones_that_the_goldens_were_made_from():
     assert (inputs.noise((3,), seed=1) * 2**24).tolist() == [5266942, -4032664, -4217768]
 
 
-def test_results_are_small_and_in_plaidml_format(tmp_path):
-    code, result = kernelbench(tmp_path, "matmul", "--backend=numpy", batch_size=16)
-    assert (code, sorted(result)) == (0, ["compile_duration", "duration_per_example"])
-    assert np.load(tmp_path / "result.npy").shape == (1000,)
+def test_it_times_the_kernel_and_keeps_few_outputs(tmp_path, capsys):
+    assert kernelbench(tmp_path, "matmul", "--backend=numpy", batch_size=16).shape == (1000,)
     assert (tmp_path / "result.npy").stat().st_size < 10_000
+    assert "items/s" in capsys.readouterr().out
 
 
-def test_a_gpu_is_never_replaced_by_the_cpu(tmp_path):
+def test_the_released_kernels_do_not_follow_a_change(tmp_path, monkeypatch):
+    before = kernelbench(tmp_path, "matmul", "--backend=numpy")
+    monkeypatch.delattr("minikernels.vectorised.Vectorised.matmul")
+    released = kernelbench(tmp_path, "matmul", "--backend=numpy", "--released")
+    np.testing.assert_allclose(released, before, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("flags", [[], ["--released"]])
+def test_a_gpu_is_never_replaced_by_the_cpu(tmp_path, flags):
     kernelbench(tmp_path, "matmul", "--backend=numpy")
-    code, result = kernelbench(tmp_path, "matmul", "--backend=numpy", "--device-type=gpu")
-    assert code == 1
-    assert "only on the CPU" in result["exception"]
+    with pytest.raises((RuntimeError, ValueError), match=r"only on the CPU|for the gpu"):
+        kernelbench(tmp_path, "matmul", "--backend=numpy", "--device-type=gpu", *flags)
     assert not (tmp_path / "result.npy").exists()
 
 

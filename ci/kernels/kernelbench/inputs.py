@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
+
 from minikernels.backend import Tensor
 
 _BATCH = -1
