@@ -10,7 +10,7 @@ from tests.support.bazel import commit_all, copy_checkout
 
 def add_failing_case(root):
     with (root / "ci/plan.yml").open("a") as plan:
-        plan.write("      broken:\n        args: [-c, exit 1]\n")
+        plan.write("      broken:\n        args: [-c, exit(1)]\n")
 
 
 @pytest.fixture(scope="module")

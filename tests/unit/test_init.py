@@ -98,7 +98,7 @@ def test_files_only_grow_and_only_once(benchplan, rules, root, file, newline):
     (root / file).chmod(0o640)
     assert benchplan("init", "--from", rules).code == 0
     after = snapshot(root)
-    assert set(after) == {*before, "ci", "ci/plan.yml", "ci/BUILD.bazel"}
+    assert set(after) == {*before, "ci", "ci/plan.yml", "ci/hello_bench.py", "ci/BUILD.bazel"}
     for name, content in before.items():
         assert after[name].startswith(content.rstrip() + newline * 2)
         assert set(b"\r\n").isdisjoint(after[name].replace(newline, b""))

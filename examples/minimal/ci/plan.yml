@@ -9,12 +9,13 @@ SUITES:
     platforms:
       cpu: {pipelines: [ci]}
     # A program on PATH, a script, or a Bazel label. `conda_env` and `wheels` give it a Python.
-    runner: sh
-    format: walltime  # Times the whole launch. Other formats read what a benchmark prints.
+    runner: python3
+    format: bench  # It uses benchplan.bench. Other formats read what a benchmark prints.
     # To judge timing, remove this line and name a `control` to time against,
     # or store a baseline with `bazel run //ci:accept`.
     compare: no
     timeout: 1  # Minutes.
     workloads:
       hello:
-        args: [-c, echo hello]
+        args: [ci/hello_bench.py]
+        data: [ci/hello_bench.py]

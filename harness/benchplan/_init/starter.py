@@ -1,4 +1,4 @@
-"""The first plan, and the BUILD file that turns it into tests."""
+"""The first plan, its benchmark, and the BUILD file that turns it into tests."""
 
 from __future__ import annotations
 
@@ -22,15 +22,23 @@ SUITES:
     platforms:
       cpu: {{pipelines: [ci]}}
     # A program on PATH, a script, or a Bazel label. `conda_env` and `wheels` give it a Python.
-    runner: sh
-    format: walltime  # Times the whole launch. Other formats read what a benchmark prints.
+    runner: python3
+    format: bench  # It uses benchplan.bench. Other formats read what a benchmark prints.
     # To judge timing, remove this line and name a `control` to time against,
     # or store a baseline with `bazel run {label}accept`.
     compare: no
     timeout: 1  # Minutes.
     workloads:
       hello:
-        args: [-c, echo hello]
+        args: [{script}]
+        data: [{script}]
+"""
+_SCRIPT = """\
+# The runner supplies benchplan.bench. docs/bench.md in rules_benchplan describes it.
+from benchplan import bench
+
+numbers = list(range(10_000))
+bench.time("sum", lambda: sum(numbers), items=len(numbers))
 """
 _BUILD = """\
 load("@{repository}//:plan.bzl", "PLAN")
@@ -75,7 +83,13 @@ def add_starter(changes: Changes, root: Path, package: Package, rules: str) -> N
     """`rules` is the workspace's name for rules_benchplan. A plan that is there is kept."""
     folder = root / package.path
     plan = folder / "plan.yml"
-    changes.additions[plan] = "" if plan.is_file() else _PLAN.format(label=package.label(""))
+    if plan.is_file():
+        changes.additions[plan] = ""
+    else:
+        script = folder / "hello_bench.py"
+        path = script.relative_to(root)
+        changes.additions[plan] = _PLAN.format(label=package.label(""), script=path)
+        changes.additions[script] = "" if script.is_file() else _SCRIPT
     build = next(
         (path for path in (folder / "BUILD.bazel", folder / "BUILD") if path.is_file()), None
     )
