@@ -10,6 +10,10 @@
 #ifndef BENCHPLAN_BENCH_H_
 #define BENCHPLAN_BENCH_H_
 
+#if __cplusplus < 201703L
+#error "benchplan/bench.h needs C++17: add -std=c++17 to the target's copts"
+#endif
+
 #include <fcntl.h>
 #include <unistd.h>
 
