@@ -29,6 +29,8 @@ x-kernels: &kernels
     - kernelbench-{version}-py3-none-any.whl
   runner: kernelbench
   args: ['{workload}', --batch-size, '{batch_size}', --results, '{results}']
+  # These kernels are too small to gain from threads, and would time the scheduler.
+  env: {OPENBLAS_NUM_THREADS: '1', POCL_CPU_MAX_CU_COUNT: '1'}
   format: bench
   precision: high
   timeout: 5
