@@ -36,6 +36,7 @@ def _are_identical(case: Case, new: Side, old: Side) -> bool:
         and _same_program(case, new, old)
         and len(new.libraries) == len(old.libraries)
         and all(map(_same_content, new.libraries, old.libraries))
+        and _same_libraries(new, old)
         and _same_content(new.files.root, old.files.root)
         and _same_runfiles(new, old)
     )
@@ -49,21 +50,55 @@ def _names_a_build(case: Case, new: Side, old: Side) -> bool:
 
 
 def _same_program(case: Case, new: Side, old: Side) -> bool:
-    if new.build.runner == old.build.runner:
-        return True  # If it is a label of another commit, the runfiles will tell.
-    if not (new.program and old.program and _same_content(new.program, old.program)):
+    if not (new.program and old.program):
+        return new.build.runner == old.build.runner
+    if not _same_content(new.program, old.program):
         return False
-    # A program can find other files by where it lies.
-    needs = [_other_runfiles(side) for side in (new, old)]
+    if new.build.runner == old.build.runner:
+        # If it is a label of another commit, the runfiles will tell the rest.
+        return new.program.name == old.program.name
+    # A program can find other files by its name, and by where it lies.
+    if _has_namesakes(new.program) or _has_namesakes(old.program):
+        return False
+    needs = [_other_runfiles(side, side.build.runner, [new.program]) for side in (new, old)]
     if new.program.parent == old.program.parent:
         return needs[0] == needs[1]
     return not any(needs) and not case.data
 
 
-def _other_runfiles(side: Side) -> set[Path]:
-    target, base = side.files.targets[side.build.runner], side.files.runfiles
+def _has_namesakes(program: Path) -> bool:
+    """Such as `run.cfg` beside `run`. A copy of it, such as its script, does not count."""
+    beside = (path for path in program.parent.iterdir() if path.name.startswith(f"{program.stem}."))
+    return not all(_same_content(path, program) for path in beside)
+
+
+def _same_libraries(new: Side, old: Side) -> bool:
+    """Two libraries may differ and yet share a folder, or load different ones in their turn."""
+    if len(new.build.libraries) != len(old.build.libraries):
+        return False
+    for ours, theirs in zip(new.build.libraries, old.build.libraries, strict=True):
+        if ours == theirs:
+            continue
+        files, others = _library_files(new, ours), _library_files(old, theirs)
+        if len(files) != len(others) or not all(map(_same_content, files, others)):
+            return False
+        if _other_runfiles(new, ours, files) != _other_runfiles(old, theirs, others):
+            return False
+    return True
+
+
+def _library_files(side: Side, name: str) -> list[Path]:
+    return side.files.targets[name].files if is_label(name) else [side.files.root / name]
+
+
+def _other_runfiles(side: Side, name: str, compared: list[Path]) -> set[Path]:
+    """Returns all that a target brings, but for its own copies of the `compared` files."""
+    if not is_label(name):
+        return set()
+    target, base = side.files.targets[name], side.files.runfiles
     assert base is not None
-    return {base / name for name in target.runfiles} - set(target.files)
+    own = {file for file in target.files if any(_same_content(file, one) for one in compared)}
+    return {base / location for location in target.runfiles} - own
 
 
 def _same_runfiles(new: Side, old: Side) -> bool:
@@ -73,15 +108,20 @@ def _same_runfiles(new: Side, old: Side) -> bool:
     assert ours is not None
     names = {name for label in old.files.targets for name in new.files.targets[label].runfiles}
     for path in theirs.rglob("*"):
-        generated = path.name == "__init__.py" and not path.stat().st_size
-        if path.is_file() and not generated and path.name not in _BOOKKEEPING:
-            names.add(str(path.relative_to(theirs)))
+        name = str(path.relative_to(theirs))
+        if path.is_file() and not _is_generated(path) and name not in _BOOKKEEPING:
+            names.add(name)
     return all(_same_content(ours / name, theirs / name) for name in names)
+
+
+def _is_generated(path: Path) -> bool:
+    """Bazel adds these to Python's runfiles, with a mode that depends on the sandbox."""
+    return path.name == "__init__.py" and not path.stat().st_size
 
 
 def _same_content(one: Path, other: Path) -> bool:
     """Compares two files, or two whole folders."""
-    if one.samefile(other):
+    if one.samefile(other) or (_is_generated(one) and _is_generated(other)):
         return True
     if one.is_dir() and other.is_dir():
         names = set(os.listdir(one))
