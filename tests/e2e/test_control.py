@@ -46,20 +46,95 @@ FILES = {
     "ci/latency.py": "VALUE = 10",
     "script.py": "VALUE = 10\n" + RECORD,
 }
+TURNS = """
+from benchplan import bench
+
+print("said by the workload")
+bench.time("squares", lambda: sum(number * number for number in range(%d)))
+"""
+CONTROLS = """\
+      same_wheel: {control: {package: ':current'}}
+      turns: {runner: python, args: [ci/turns.py], data: [ci/turns.py, ci/old.py], wheels: [],
+              format: bench, control: {args: [ci/old.py]}}
+      cpp: {runner: ':spin', args: ['20000'], wheels: [], format: bench, control: {args: ['10000']}}
+      same_program: {runner: ':one', control: ':twin', wheels: [], format: json}
+      runfiles: {runner: '//ci/b:run', control: '//ci/a:run', wheels: [], format: json}
+      named: {runner: ':one', control: ':twin', data: [':settings'], wheels: [], format: json}
+      library: {runner: ':one', libraries: [':one.so'], control: {libraries: [':two.so']},
+                wheels: [], format: json}
+"""
+CONTROL_TARGETS = """
+cc_binary(
+    name = "spin",
+    srcs = ["spin.cc"],
+    copts = ["-std=c++17"],
+    deps = ["@rules_benchplan//cc:bench"],
+)
+[
+    genrule(name = name, outs = [out], cmd = command, srcs = ["say"], executable = True)
+    for name, out, command in [
+        ("one", "first", "cp $< $@"),
+        ("twin", "second", "cp $< $@"),
+        ("settings", "second.cfg", "touch $@"),
+        ("one.so", "lib1.so", "echo 1 > $@"),
+        ("two.so", "lib2.so", "echo 2 > $@"),
+    ]
+]
+"""
+LATENCY = '{"type": "net", "metric": "latency", "unit": "ms", "value": %d}\n'
+# One script in two packages, which differ only in the file beside it.
+BESIDE = {
+    "BUILD": """
+        genrule(name = "copy", srcs = ["in"], outs = ["run.sh"], cmd = "cp $< $@", executable = 1)
+        sh_binary(name = "run", srcs = ["run.sh"], data = ["said"], visibility = ["//ci:__pkg__"])
+    """,
+    "in": '#!/bin/sh\ncat "${0%/*}/said"\n',
+}
+CONTROL_FILES = {
+    "ci/turns.py": TURNS % 20_000,
+    "ci/old.py": TURNS % 10_000,
+    "ci/say": f"#!/bin/sh\necho '{LATENCY % 1}'\n",
+    "ci/spin.cc": """
+        #include "benchplan/bench.h"
+        int main(int, char** argv) {
+          benchplan::bench::time("spin", [steps = std::stoi(argv[1])] {
+            for (int step = 0; step < steps; ++step) benchplan::bench::do_not_optimize(step);
+          });
+        }
+    """,
+    **{f"ci/{package}/{name}": text for package in "ab" for name, text in BESIDE.items()},
+    "ci/a/said": LATENCY % 1,
+    "ci/b/said": LATENCY % 2,
+}
 
 
-def test_a_wheel_made_30_percent_slower_fails(consumer):
-    consumer.reset(PLAN, BUILD, {**FILES, "ci/current/kernel.py": KERNEL.format(size=260_000)})
-    consumer.test(code=3)
-    report = consumer.report("s/w/cpu")
-    assert [row["verdict"] for row in report["comparisons"]] == ["slower"]
-    assert report["interval"][1] < 1
+def is_identical(report):
+    return "identical" in [finding["kind"] for finding in report["findings"]]
+
+
+def test_slower_builds_fail_and_only_the_treatments_own_bytes_go_untimed(consumer):
+    files = {**FILES, **CONTROL_FILES, "ci/current/kernel.py": KERNEL.format(size=260_000)}
+    outcome = consumer.reset(PLAN + CONTROLS, BUILD + CONTROL_TARGETS, files).test(code=3)
+    failed = {name for name, status in outcome.status.items() if status != "PASSED"}
+    assert failed == {"s/w/cpu", "s/turns/cpu", "s/cpp/cpu", "s/runfiles/cpu"}, outcome
+    for name in failed:
+        assert [row["verdict"] for row in consumer.report(name)["comparisons"]] == ["slower"]
+    assert consumer.report("s/w/cpu")["interval"][1] < 1
+    for name in ("s/turns/cpu", "s/cpp/cpu"):
+        assert consumer.report(name)["series"][0]["in_turns"]
+    assert "said by the workload" in consumer.printed("s/turns/cpu")
+    assert "said by the workload" not in (consumer.logs("s/turns/cpu") / "test.log").read_text()
+    untimed = {name for name in outcome.status if is_identical(consumer.report(name))}
+    assert untimed == {"s/same_wheel/cpu", "s/same_program/cpu"}
 
 
 def test_20_uncached_runs_of_an_unchanged_wheel_pass(consumer):
-    consumer.reset(PLAN, BUILD, FILES).test("//ci:all", "--runs_per_test=20", "-t-")
-    runs = {consumer.report(f"s/w/cpu/run_{n}_of_20")["run_id"] for n in range(1, 21)}
-    assert len(runs) == 20
+    # Without the comment the wheels would be the same bytes, and so not timed.
+    files = {**FILES, "ci/current/kernel.py": FILES["ci/current/kernel.py"] + "# A comment.\n"}
+    consumer.reset(PLAN, BUILD, files).test("//ci:all", "--runs_per_test=20", "-t-")
+    reports = [consumer.report(f"s/w/cpu/run_{n}_of_20") for n in range(1, 21)]
+    assert len({report["run_id"] for report in reports}) == 20
+    assert all(report["comparisons"][0]["pairs"] > 0 for report in reports)
 
 
 def test_compare_builds_the_control_from_a_commit(consumer):
@@ -71,15 +146,21 @@ def test_compare_builds_the_control_from_a_commit(consumer):
         "              format: json}\n"
         "      smoke: {runner: 'true', wheels: [], compare: no}\n"
         "      same: {runner: cat, args: [same.txt], data: [same.txt], wheels: [], format: json}\n"
+        "      turns: {runner: python, args: [turns.py], data: [turns.py], wheels: [],\n"
+        "              format: bench}\n"
+        "      same_label: {runner: ':steady', wheels: [], format: bench}\n"
     )
-    same = '{"type": "net", "metric": "latency", "unit": "ms", "value": 1}\n'
+    same = LATENCY % 1
     build = BUILD + 'genrule(name = "built", srcs = ["in"], outs = ["built.txt"], cmd = "cp $< $@")'
-    consumer.reset(plan, build, {**FILES, "same.txt": same, "ci/in": same})
+    build += '\npy_binary(name = "steady", srcs = ["steady.py"])'
+    timed = dict.fromkeys(["turns.py", "ci/steady.py"], TURNS % 10_000)
+    consumer.reset(plan, build, {**FILES, **timed, "same.txt": same, "ci/in": same})
     base = commit_all(consumer.root)
     # The plan's own control slows down too, so only the commit can show the change.
     consumer.write(dict.fromkeys(list(FILES)[:2], KERNEL.format(size=400_000)))
     consumer.edit("ci/latency.py", "10", "20")
     consumer.edit("script.py", "10", "30")
+    consumer.edit("turns.py", "10000", "20000")
     consumer.edit("ci/in", "1", "4")
     new = "      new: {runner: ':new', wheels: [], format: json, control: ':new'}\n"
     consumer.write({"ci/plan.yml": plan + new})
@@ -93,10 +174,17 @@ def test_compare_builds_the_control_from_a_commit(consumer):
         "s/label/cpu": "FAIL",
         "s/script/cpu": "FAIL",
         "s/built/cpu": "FAIL",
+        "s/turns/cpu": "FAIL",
         "s/same/cpu": "PASS",
+        "s/same_label/cpu": "PASS",
         "s/smoke/cpu": "PASS",
         "s/new/cpu": "PASS",
     }
+    assert rows["s/turns/cpu"]["series"][0]["in_turns"]
+    # Only files that these do not use have changed.
+    untimed = {name for name, row in rows.items() if is_identical(row)}
+    assert untimed == {"s/same/cpu", "s/same_label/cpu"}
+    assert consumer.printed("s/same_label/cpu").count("said by the workload") == 1
     assert "2.00x slower" in rows["s/label/cpu"]["reason"]
     assert "3.00x slower" in rows["s/script/cpu"]["reason"]
     assert rows["s/w/cpu"]["stamp"]["control_commit"] == base

@@ -84,11 +84,19 @@ def test_later_tests_do_not_see_a_write_into_the_environment(workspace, strategy
     assert workspace.printed("s/six/cpu") == "1.17.0 set\n"
 
 
-def test_a_python_matrix_multiplies_cases_and_environments(workspace):
-    workspace.edit("ci/plan.yml", "      six: {", "      six: {python: ['3.10', '3.12'], ")
-    assert len(workspace.test("//ci:s/six/cpu").status) == 2
-    for version in ("3.10", "3.12"):
-        assert workspace.report(f"s/six/cpu/py{version}")["packages"]["python"].startswith(version)
+def test_a_python_matrix_multiplies_cases_and_environments_and_each_takes_turns(workspace):
+    timed = "from benchplan import bench; bench.time('sum', lambda: sum(range(%d)))"
+    workspace.write({"new.py": timed % 1000, "old.py": timed % 4000})
+    case = (
+        "      timed: {python: ['3.8', '3.12'], format: bench, compare: timing, data: ['*.py'],\n"
+        "              args: [new.py], control: {args: [old.py]}}\n"
+    )
+    workspace.edit("ci/plan.yml", "      six: {", case + "      six: {")
+    assert len(workspace.test("//ci:s/timed/cpu").status) == 2
+    for version in ("3.8", "3.12"):
+        report = workspace.report(f"s/timed/cpu/py{version}")
+        assert report["packages"]["python"].startswith(version)
+        assert report["series"][0]["in_turns"]
 
 
 def test_bazel_killed_while_unpacking_leaves_the_next_run_right(workspace):
