@@ -29,6 +29,10 @@ x-kernels: &kernels
     - kernelbench-{version}-py3-none-any.whl
   runner: kernelbench
   args: ['{workload}', --batch-size, '{batch_size}', --results, '{results}']
+  # These kernels are too small to gain from threads, and would time the scheduler.
+  env: {OPENBLAS_NUM_THREADS: '1', POCL_CPU_MAX_CU_COUNT: '1'}
+  format: bench
+  precision: high
   timeout: 5
   workloads:
     conv2d: &kernel
@@ -51,5 +55,6 @@ SUITES:
     params:
       ci: {batch_sizes: [1]}
       nightly: {batch_sizes: [1]}
+    # A frozen copy of the kernels: as fast as they are, so a slowdown past 5% fails.
     control:
-      append_args: [--backend, reference, --device-type, cpu]
+      append_args: [--released]
