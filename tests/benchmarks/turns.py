@@ -44,7 +44,10 @@ CONDITIONS = (
     Condition("quiet", contextlib.nullcontext, 6, 0.99),
     Condition("under load", load, 8, 0.95),
 )
-TRIALS = {"C++": Trials(30, 40, 3), "NumPy": Trials(15, 10, 1), "PyTorch": Trials(2, 1, 0)}
+TRIALS = {"C++": Trials(30, 85, 3), "NumPy": Trials(15, 13, 1), "PyTorch": Trials(3, 2, 0)}
+# On a busy machine, one launch at a time might go on for a quarter of an hour. Stopping it here
+# can only make it look quicker.
+_ONE_LAUNCH_MINUTES = 3
 _SPINNING = {"OMP_WAIT_POLICY": "active"}
 _LAUNCHES_ALONE = 3
 
@@ -120,7 +123,7 @@ def _time_to_pass(folder: Path, kernel: Kernel, condition: Condition, rounds: in
     run = partial(with_benchplan, folder, kernel, UNCHANGED)
     ours, theirs = [run()], []
     for _ in range(rounds):
-        theirs.append(run(turns=False))
+        theirs.append(run(turns=False, timeout=_ONE_LAUNCH_MINUTES))
         ours.append(run())
     title = f"Passing 6 unchanged PyTorch series, {condition.name}; one launch at a time"
     row = ratio_row(title, _mean_seconds(ours), _mean_seconds(theirs), 1 / 5)
