@@ -87,7 +87,7 @@ import subprocess
 child = subprocess.Popen(['sleep', '60'], start_new_session=True)
 note('pids', child.pid)
 def states():
-    others = [pid for pid in open('pids').read().split() if int(pid) not in (os.getpid(), child.pid)]
+    others = set(map(int, open('pids'))) - {os.getpid(), child.pid}
     return {open(f'/proc/{pid}/stat').read().split()[2] for pid in others}
 def kernel():
     # A signal is delivered a moment after it is sent.
@@ -143,6 +143,8 @@ def kernel():
     if calls == 9 and NEW == {side == "treatment"}:
         {fault}
 bench.time('op', kernel)
+if {"fork" in fault} and NEW == {side == "treatment"}:
+    os.wait()
 """
     done = plan(script, timeout=0.04 if "sleep" in fault else 2).run()
     assert done.status == "ERROR"

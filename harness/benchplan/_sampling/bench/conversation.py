@@ -26,6 +26,11 @@ from benchplan._sampling.live import LiveLaunch
 from benchplan._sampling.process import attend
 from benchplan.bench._pacing import Batch, median
 
+_TWO_PROCESSES = (
+    "two of its processes are timing at once; "
+    "time from one, and let no forked child return from a timed function"
+)
+
 
 class SeriesLost(Exception):
     """The workload can no longer time the series that it asked for. Its notes say why."""
@@ -60,6 +65,8 @@ class Conversation:
             while not self.finished and self.asked is None and (message := self._next()):
                 if isinstance(message, Time):
                     self._note_request(message)
+                elif self._asker not in (0, message.pid):
+                    raise ProtocolError(_TWO_PROCESSES)
                 else:
                     raise ProtocolError("it answers an order that nobody gave")
 
@@ -129,10 +136,7 @@ class Conversation:
             if self.live.close()[0].clean:  # A crash speaks for itself.
                 self.notes.add_problem(self.asked, "the workload ended while this was being timed")
         elif message.pid != self._asker:
-            raise ProtocolError(
-                f"two of its processes are timing at once, in {self.asked.title}; "
-                "time from one, and let no forked child return from a timed function"
-            )
+            raise ProtocolError(_TWO_PROCESSES)
         elif isinstance(message, Failed):
             self.notes.add_problem(self.asked, f"the timed function failed: {message.error}")
         else:
