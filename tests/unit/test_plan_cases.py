@@ -131,7 +131,7 @@ def test_every_option_reaches_its_field(load):
     assert case.accuracy == Accuracy(["w"], "xpu", "k.csv", "c")
     assert case.criteria == Criteria(
         *(False, True, "untested", 0.07, 0.07, 0.01, "fail"),
-        patterns=[Obligation("metrics", "a*", False), Obligation("direction", "*", False)],
+        patterns=[Obligation("metrics", "a*", False)],
         expected="OOM",
         skip=True,
         correct=False,
