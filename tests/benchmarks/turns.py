@@ -49,7 +49,9 @@ TRIALS = {"C++": Trials(30, 85, 3), "NumPy": Trials(15, 13, 1), "PyTorch": Trial
 # can only make it look quicker.
 _ONE_LAUNCH_MINUTES = 3
 _SPINNING = {"OMP_WAIT_POLICY": "active"}
-_LAUNCHES_ALONE = 3
+# A shared machine changes speed from one second to the next, so a time is the median of so many
+# launches, each of which goes through its series several times.
+_LAUNCHES, _PASSES = 4, 4
 
 
 def measure(folder: Path, prefix: Path, rounds: int) -> Iterator[Row]:
@@ -71,18 +73,7 @@ def measure(folder: Path, prefix: Path, rounds: int) -> Iterator[Row]:
 
 
 def _accuracy(folder: Path, kernels: list[Kernel], torch: Kernel, rounds: int) -> Iterator[Row]:
-    ratios = []
-    for kernel in kernels:
-        alone, in_turns = [], []
-        for _ in range(rounds * _LAUNCHES_ALONE):
-            alone.append(by_hand(kernel))
-            in_turns.append(with_benchplan(folder, kernel, UNCHANGED, max_pairs=1).times)
-        ratios += [
-            median(ours) / median(theirs)
-            for ours, theirs in zip(
-                zip(*in_turns, strict=True), zip(*alone, strict=True), strict=True
-            )
-        ]
+    ratios = [ratio for kernel in kernels for ratio in _turns_over_alone(folder, kernel, rounds)]
     yield Row(
         f"A turn's time, in {len(ratios)} series, quiet; the kernel alone",
         "",
@@ -101,6 +92,16 @@ def _accuracy(folder: Path, kernels: list[Kernel], torch: Kernel, rounds: int) -
         "1.25 to 1.35x",
         all(1.25 <= ratio <= 1.35 for ratio in read),
     )
+
+
+def _turns_over_alone(folder: Path, kernel: Kernel, rounds: int) -> list[float]:
+    kernel = kernel._replace(variables={**kernel.variables, "PASSES": str(_PASSES)})
+    alone, in_turns = [], []
+    for _ in range(rounds * _LAUNCHES):
+        alone += by_hand(kernel)
+        in_turns += with_benchplan(folder, kernel, UNCHANGED, max_pairs=1).times
+    count = int(kernel.variables.get("SERIES", 1))
+    return [median(in_turns[at::count]) / median(alone[at::count]) for at in range(count)]
 
 
 def _launches(folder: Path, kernels: list[Kernel], condition: Condition, rounds: int) -> Row:

@@ -9,7 +9,7 @@ int main() {
   constexpr int kSize = 256;
   const int repeats = std::atoi(std::getenv("REPEATS"));
   std::vector<float> matrix(kSize * kSize, 0.5f), x(kSize, 2.0f), y(kSize);
-  bench::time("gemv", [&] {
+  const auto kernel = [&] {
     for (int repeat = 0; repeat < repeats; ++repeat) {
       for (int row = 0; row < kSize; ++row) {
         float sum = 0;
@@ -18,5 +18,7 @@ int main() {
       }
       bench::do_not_optimize(y);
     }
-  });
+  };
+  const char* passes = std::getenv("PASSES");
+  for (int pass = passes ? std::atoi(passes) : 1; pass > 0; --pass) bench::time("gemv", kernel);
 }

@@ -24,4 +24,5 @@ if "--pyperf" in sys.argv:
 else:
     from benchplan import bench
 
-    bench.time("softmax", kernel)
+    for _ in range(int(os.environ.get("PASSES", "1"))):
+        bench.time("softmax", kernel)
