@@ -203,6 +203,8 @@ class Case(Struct, frozen=True):
         accuracy: None unless its format is a table of models.
         mistakes: Those of the plan that would make its verdict mean nothing. It is not launched.
         control_is_commit: Its control is the treatment's command, with another commit's files.
+        control_environment: The other commit's environment, where that is not `environment`.
+        control_caveat: Why the control lacks its own commit's environment; empty if it has it.
         control_is_identical: The runner found both sides to be one build, so nothing is timed.
     """
 
@@ -226,6 +228,8 @@ class Case(Struct, frozen=True):
     criteria: Criteria = Criteria()
     mistakes: list[str] = []
     control_is_commit: bool = False
+    control_environment: Environment | None = None
+    control_caveat: str = ""
     control_is_identical: bool = False
 
     @property

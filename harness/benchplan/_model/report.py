@@ -31,6 +31,7 @@ class Report(Verdict):
         run_id: Unique to one execution, so a cached result repeats it.
         inputs: Digest of all that the case ran on; it tells this build's result from an older one.
         hardware: One line that is equal on machines whose timings can be compared.
+        changed_packages: The control's version and the treatment's, each empty if it has none.
         stamp: Commit, user and build URL. Bazel tests leave it empty, to be cacheable.
     """
 
@@ -55,6 +56,7 @@ class Report(Verdict):
     device: dict[str, str] = {}
     hardware: str = ""
     packages: dict[str, str] = {}
+    changed_packages: dict[str, list[str]] = {}
     stamp: dict[str, str] = {}
 
     @classmethod

@@ -31,6 +31,7 @@ def marked_if_identical(job: Job) -> Job:
 def _are_identical(case: Case, new: Side, old: Side) -> bool:
     return (
         _names_a_build(case, new, old)
+        and case.control_environment is None
         and (new.build.args, new.build.env) == (old.build.args, old.build.env)
         and new.files.wheels_digest == old.files.wheels_digest
         and _same_program(case, new, old)

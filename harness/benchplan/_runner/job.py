@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from benchplan._base.errors import InputError
 from benchplan._environments.variables import SYSTEM_PATH
-from benchplan._model.case import Build, Case
+from benchplan._model.case import Build, Case, Environment
 from benchplan._model.labels import is_label
 from benchplan._model.observation import SideName
 
@@ -35,6 +35,7 @@ class SideFiles(Struct, frozen=True):
         wheels: The tree of installed wheels.
         wheels_digest: Equal for equal wheels.
         runfiles: The folder that holds the `targets`, if there are any.
+        environment: The folder of the archive of the case's `control_environment`.
     """
 
     root: Path
@@ -42,6 +43,7 @@ class SideFiles(Struct, frozen=True):
     wheels_digest: str = ""
     targets: dict[str, Target] = {}
     runfiles: Path | None = None
+    environment: Path | None = None
 
 
 class Files(Protocol):
@@ -104,6 +106,12 @@ class Job(Struct, frozen=True):
     @property
     def case(self) -> Case:
         return self.request.case
+
+    def environment_of(self, name: SideName) -> tuple[Environment | None, Path | None]:
+        """Returns what a side runs in, and the folder of its archive."""
+        if name == "control" and self.case.control_environment:
+            return self.case.control_environment, self.sides[name].files.environment
+        return self.case.environment, self.environment
 
 
 def build_job(request: Request, scratch: Path) -> Job:

@@ -49,7 +49,7 @@ class Stage(Struct, frozen=True):
     commands: dict[SideName, Command]
     shown_variables: dict[str, str]
     device: dict[str, str]
-    packages: dict[str, str]
+    packages: dict[SideName, dict[str, str]]
 
 
 def passed_variables(case: Case) -> dict[str, str]:
@@ -60,8 +60,8 @@ def passed_variables(case: Case) -> dict[str, str]:
 def prepared(job: Job, shard: int, work: Path, log: Log) -> Iterator[Stage]:
     """Holds the case's lease for the block. Each side's results go into a folder in `work`."""
     case, request = job.case, job.request
-    prefix = _unpacked_environment(job)
-    variables = {name: _side_variables(job, name, shard, prefix) for name in job.sides}
+    prefixes = _unpacked_environments(job)
+    variables = {name: _side_variables(job, name, shard, prefixes[name]) for name in job.sides}
     # Where the plan's own budget leaves no headroom, waiting still gets a quarter of the limit.
     budget = case.timeout_minutes * 60 * (case.retry + 1) + _RESERVE_SECONDS
     patience = max(request.time_limit - budget, request.time_limit / 4)
@@ -77,16 +77,26 @@ def prepared(job: Job, shard: int, work: Path, log: Log) -> Iterator[Stage]:
             commands,
             {name: own[name] for name in [*shown, *case.treatment.env]},
             claim.description,
-            _package_versions(prefix, job.sides["treatment"].files.wheels),
+            {
+                name: _package_versions(prefixes[name], side.files.wheels)
+                for name, side in job.sides.items()
+            },
         )
 
 
-def _unpacked_environment(job: Job) -> Path | None:
-    if job.environment is None:
+def _unpacked_environments(job: Job) -> dict[SideName, Path | None]:
+    """Returns each side's prefix."""
+    archives = {name: job.environment_of(name)[1] for name in job.sides}
+    prefixes = {archive: _unpacked(archive, job.scratch) for archive in set(archives.values())}
+    return {name: prefixes[archive] for name, archive in archives.items()}
+
+
+def _unpacked(archive: Path | None, scratch: Path) -> Path | None:
+    if archive is None:
         return None
     from benchplan._environments.store import acquire
 
-    return acquire(job.environment, job.scratch)
+    return acquire(archive, scratch)
 
 
 def _package_versions(prefix: Path | None, wheels: Path | None) -> dict[str, str]:
@@ -111,8 +121,9 @@ def _side_variables(job: Job, name: SideName, shard: int, prefix: Path | None) -
     if case.platform.setup:
         script, *arguments = case.platform.setup
         variables = source([str(job.sides["treatment"].files.root / script), *arguments], variables)
-    if prefix and case.environment:
-        variables = PROVIDERS.get(case.environment.provider).activate(prefix, variables)
+    environment, _ = job.environment_of(name)
+    if prefix and environment:
+        variables = PROVIDERS.get(environment.provider).activate(prefix, variables)
     if prefix or files.wheels or job.request.own_python:
         venv.make_venv(folder / "venv", prefix, files.wheels)
         variables["PATH"] = f"{folder}/venv/bin:{variables['PATH']}"

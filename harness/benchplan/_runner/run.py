@@ -21,6 +21,7 @@ from benchplan._model.report import LOG_FILE, REPORT_FILE, Report
 from benchplan._model.verdict import Finding
 from benchplan._runner import folder
 from benchplan._runner.attempts import make_attempts
+from benchplan._runner.differences import changed_packages, environment_notes
 from benchplan._runner.job import Job, Request, build_job
 from benchplan._runner.preparation import passed_variables, prepared
 from benchplan._runner.record import closing_lines, new_report, redacted, with_verdict
@@ -84,7 +85,8 @@ def _run_shard(job: Job, report: Report, out: Path, stopper: Stopper) -> Report:
         try:
             with stopper.stoppable(), prepared(job, report.shard, out / folder.WORK, log) as stage:
                 report.command, report.env = stage.commands["treatment"].argv, stage.shown_variables
-                report.device, report.packages = stage.device, stage.packages
+                report.device, report.packages = stage.device, stage.packages["treatment"]
+                report.changed_packages = changed_packages(stage.packages)
                 report.hardware = host.hardware(report.host, stage.device)
                 outcome = make_attempts(job, report.shard, stage, report.hardware, log)
             verdict, report.attempts, report.flaky = outcome
@@ -96,6 +98,7 @@ def _run_shard(job: Job, report: Report, out: Path, stopper: Stopper) -> Report:
             verdict = unmeasured(case, [abort], excusable=False)
         with contextlib.suppress(OSError):
             log.finish()
+    verdict.findings += environment_notes(case, report.changed_packages)
     verdict.findings = [_with_final_paths(finding, job, out) for finding in verdict.findings]
     report = redacted(with_verdict(report, verdict), redactor)
     try:
