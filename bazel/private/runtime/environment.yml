@@ -8,6 +8,7 @@ dependencies:
   - pip:
       - installer==1.1.0
       - jinja2==3.1.6
+      - ml_dtypes==0.7.0
       - msgspec==0.23.0
       - numpy==2.5.5
       - openpyxl==3.1.5
