@@ -37,7 +37,7 @@ class Record:
         return [item for item in self.observations if item.side == side]
 
     def measured(self, side: SideName) -> list[Observation]:
-        return [item for item in self.launches(side) if not item.launch.warmup]
+        return [item for item in self.launches(side) if item.launch.is_measured]
 
     @cached_property
     def treatment(self) -> Measurements:

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from benchplan._model.codec import Finite
+from benchplan._model.health import Health
 from benchplan._model.series import Measurements
 
 SideName = Literal["treatment", "control"]
@@ -22,6 +23,8 @@ class Launch(Struct, frozen=True):
         started: Seconds since 1970.
         elapsed: Seconds from its start to its exit.
         turns: The other side was alive beside it.
+        health: One for each leased card that can be probed.
+        discarded: Why the times of its pair were left out; empty if they were not.
     """
 
     side: SideName = "treatment"
@@ -30,6 +33,13 @@ class Launch(Struct, frozen=True):
     started: Finite = 0.0
     elapsed: Finite = 0.0
     turns: bool = False
+    health: list[Health] = []
+    discarded: str = ""
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its samples are among the report's, and have a place in `per_launch`."""
+        return not (self.warmup or self.discarded)
 
 
 class Ending(Struct, frozen=True):

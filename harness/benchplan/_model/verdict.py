@@ -21,7 +21,7 @@ Change = Literal[
 Interval = Annotated[list[Finite | None], Meta(min_length=2, max_length=2)]
 
 # Notes of these kinds say that a result may not mean what it seems to.
-_WARNING_KINDS = ("pattern", "direction", "resolution")
+_WARNING_KINDS = ("pattern", "direction", "resolution", "device")
 
 
 class Comparison(Struct):

@@ -1,0 +1,43 @@
+"""What a card said of itself while a launch ran."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from benchplan._model.codec import Finite
+
+
+class Health(Struct, frozen=True, omit_defaults=True):
+    """One card during one launch. A figure that its driver does not give is None, and not stored.
+
+    Sides that take turns share the card, so both have the figures of their whole pair.
+
+    Attributes:
+        device: The UUID of the card, or of the MIG slice.
+        sm_clock_mhz: The median while the card was not idle. `memory_clock_mhz` is like it.
+        temperature_celsius: The highest.
+        throttled_seconds: How long clocks were held down, by reason: `power cap`, `heat`,
+            `power brake` or `hardware slowdown`. A reason that did not occur is absent.
+        peak_memory_bytes: The most that was in use beyond what was before the launch.
+        other_processes: The most processes on the card that were not the workload's.
+        used: Whether the workload used the card; None where that cannot be known.
+        ecc_errors: New memory errors that could not be corrected.
+        xids: The driver's error events, also those that a faulty kernel causes.
+        fault: What went wrong with the hardware itself; empty if nothing did.
+        disturbance: Why times taken meanwhile are in doubt; empty if they are not.
+    """
+
+    device: str = ""
+    sm_clock_mhz: int | None = None
+    lowest_sm_clock_mhz: int | None = None
+    memory_clock_mhz: int | None = None
+    temperature_celsius: int | None = None
+    throttled_seconds: dict[str, Finite] = {}
+    energy_joules: Finite | None = None
+    peak_memory_bytes: int | None = None
+    other_processes: int | None = None
+    used: bool | None = None
+    ecc_errors: int | None = None
+    xids: list[int] = []
+    fault: str = ""
+    disturbance: str = ""
