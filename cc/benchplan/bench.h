@@ -3,6 +3,7 @@
 //   namespace bench = benchplan::bench;
 //   bench::time("dot", [&] { return dot(x, y); }, bench::Time().param("n", n).flops(2.0 * n));
 //   bench::value("allocations", count, bench::Value().unit("count").lower_is_better());
+//   bench::check("deterministic", first == second);
 //
 // This one file needs only C++17 and POSIX, so it can be copied into any build.
 // docs/bench-cpp.md describes it.
@@ -401,6 +402,28 @@ class Value {
   std::string unit_, better_;
 };
 
+// The options of `check`.
+class Check {
+ public:
+  template <typename T>
+  Check& param(const std::string& name, const T& value) {
+    detail::set(params_, name, detail::param_text(value));
+    return *this;
+  }
+
+  // Shown with the check, such as why it failed.
+  Check& detail(const std::string& text) {
+    detail_ = text.substr(0, 1000);
+    return *this;
+  }
+
+ private:
+  friend void check(const std::string&, bool, const Check&);
+
+  detail::Fields<std::string> params_;
+  std::string detail_;
+};
+
 // Times `function`, and returns the median seconds of one call. What the function returns is not
 // optimised away, and what it throws is passed on.
 template <typename Function>
@@ -442,6 +465,25 @@ inline void value(const std::string& name, double number, const Value& options) 
 }
 
 inline void value(const std::string& name, double number) { value(name, number, Value()); }
+
+// Records a pass or a failure. A failure fails the case, and the program goes on.
+inline void check(const std::string& name, bool passed, const Check& options) {
+  using detail::json, detail::text;
+  const detail::Series series = detail::series(name, options.params_);
+  if (detail::pipe_folder()) {
+    detail::send("check", text(json(series), R"(, "passed": )", passed ? "true" : "false",
+                               R"(, "detail": )", json(options.detail_)));
+  } else {
+    const std::string remark = options.detail_.empty() ? "" : ": " + options.detail_;
+    detail::print_row(passed ? "pass" : "FAIL", "", "", detail::title(series) + remark);
+  }
+}
+
+inline void check(const std::string& name, bool passed) { check(name, passed, Check()); }
+
+// A lambda or a pointer would always be true.
+template <typename Other, typename... Options>
+void check(const std::string&, const Other&, const Options&...) = delete;
 
 }  // namespace benchplan::bench
 

@@ -76,7 +76,7 @@ def refusal(text):
         (in_workload("perf_threshold: 0"), 9, "lets any slowdown pass"),
         (in_workload("metrics: [compile_durtion]"), 9, "'compile_durtion' in `metrics` matches no"),
         (in_workload("format: walltime\ndirection: {x: higher}"), 10, "gives execution_duration"),
-        (in_workload("format: json\ncompare: outputs"), 10, "compared nothing"),
+        (in_workload("format: walltime\ncompare: outputs"), 10, "compared nothing"),
         (in_workload("control: {package: old.whl, wheels: a.whl}"), 9, "'old.whl' is missing"),
         *(
             (in_workload(f"{key}: no/file"), 9, f"'{key}': 'no/file' is missing")

@@ -54,6 +54,7 @@ class Format(ABC):
         series_names: All that it can give; empty if the workload names them.
         default_metrics: What is judged without `metrics`; empty for all.
         free_form: A program chooses what it prints, so a series may come and go with the build.
+        has_checks: A workload can give checks of its own in it.
         has_models: Its rows are models, which `models` and `expected_status` speak of.
         one_case_a_folder: In a tree of results, the folder tells which case a file is of.
         records_origin: `read_baseline` opens its files, and finds their hardware and direction.
@@ -72,6 +73,7 @@ class Format(ABC):
     series_names: ClassVar[tuple[str, ...]] = ()
     default_metrics: ClassVar[tuple[str, ...]] = ()
     free_form: ClassVar[bool] = False
+    has_checks: ClassVar[bool] = False
     has_models: ClassVar[bool] = False
     one_case_a_folder: ClassVar[bool] = False
     records_origin: ClassVar[bool] = False

@@ -9,9 +9,10 @@ from typing import Any
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line
 from benchplan._formats.samples import Budget, to_number
-from benchplan._model.series import Measurements, Series
+from benchplan._model.series import FAILED, PASSED, Check, Measurements, Series
 
 EXAMPLE = '{"type": "NET", "metric": "latency", "unit": "ms", "value": 1.5}'
+_CHECK_EXAMPLE = '{"check": "deterministic", "passed": true, "params": {"n": 4}}'
 _PAYLOADS = frozenset(["value", "info_string", "summary"])
 _DECODER = json.JSONDecoder()
 
@@ -25,7 +26,17 @@ def parse_object(text: str) -> tuple[dict[str, Any], str]:
     return record, text[end:]
 
 
-def entries(record: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+def is_record(record: dict[str, Any]) -> bool:
+    return bool(_entries(record)) or _is_check(record)
+
+
+def _is_check(record: dict[str, Any]) -> bool:
+    """One with a misspelt `passed` counts too, so that it is refused rather than passed over."""
+    has_outcome = "passed" in record or any(isinstance(item, bool) for item in record.values())
+    return "check" in record and has_outcome
+
+
+def _entries(record: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """Returns the series names and contents in a record; nothing for other JSON."""
     words = [str(record[key]).strip() for key in ("type", "metric") if record.get(key) is not None]
     if len(words) == 2 or (words and "value" in record and "unit" in record):
@@ -44,15 +55,35 @@ def entries(record: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
 
 
 class Collector:
-    """Gathers the records of one log into series."""
+    """Gathers the records of one log into series and checks."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._budget = Budget(path)
         self._series: dict[str, Series] = {}
         self._tables: dict[str, list[str]] = {}
+        self._checks: list[Check] = []
 
-    def add(self, name: str, entry: dict[str, Any], line: int) -> None:
+    def add(self, record: dict[str, Any], line: int) -> None:
+        entries = _entries(record)
+        for name, entry in entries:
+            self._add_entry(name, entry, line)
+        if _is_check(record) and (not entries or "passed" in record):
+            self._add_check(record, line)
+
+    def _add_check(self, record: dict[str, Any], line: int) -> None:
+        name, passed, params = record["check"], record.get("passed"), record.get("params") or {}
+        is_named = isinstance(name, str) and name.strip()
+        if not (is_named and isinstance(passed, bool) and isinstance(params, dict)):
+            message = f"a check needs a name, and `passed` as true or false; print {_CHECK_EXAMPLE}"
+            raise self._refusal(line, message)
+        texts = {key: str(value) for key, value in params.items()}
+        check = Check(name, PASSED if passed else FAILED, texts, str(record.get("detail") or ""))
+        self._budget.spend("checks", 1, line)
+        self._keep(check.title + check.detail, line)
+        self._checks.append(check)
+
+    def _add_entry(self, name: str, entry: dict[str, Any], line: int) -> None:
         series = self._series_for(name, str(entry.get("unit") or ""), line)
         if "value" in entry:
             self._budget.spend("samples", 1, line)
@@ -81,7 +112,7 @@ class Collector:
         for series in self._series.values():
             if series.values:
                 series.summary = {}
-        return Measurements(list(self._series.values()))
+        return Measurements(list(self._series.values()), self._checks)
 
     def _refusal(self, line: int, message: str) -> InputError:
         return InputError.at(self._path, line, printable_line(message))

@@ -13,7 +13,12 @@ class Budget:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._left = {"samples": MAX_SAMPLES, "series": MAX_SERIES, "characters": MAX_TEXT}
+        self._left = {
+            "samples": MAX_SAMPLES,
+            "series": MAX_SERIES,
+            "checks": MAX_SERIES,
+            "characters": MAX_TEXT,
+        }
         self._limits = dict(self._left)
 
     def spend(self, what: str, amount: int, line: int | None) -> None:

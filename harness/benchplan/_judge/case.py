@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from benchplan._judge.accuracy import judge_rows
+from benchplan._judge.checks import judge_checks, shown_checks
 from benchplan._judge.launches import launch_fault, table_may_explain
 from benchplan._judge.outputs import judge_outputs
 from benchplan._judge.record import Record, Ruling
@@ -41,7 +42,7 @@ def judge(
     verdict = replace(
         unmeasured(case, ruling.findings, excusable),
         series=measured.series,
-        checks=measured.checks,
+        checks=shown_checks(record),
         launches=[item.launch for item in observations],
         execution_duration=typical(measured.series, EXECUTION),
         compile_duration=typical(measured.series, COMPILE),
@@ -83,7 +84,7 @@ def _rule(record: Record) -> Ruling:
     fatal = [fault for _, fault in faults if fault not in explicable and fault not in waived]
     if fatal:
         # Nothing more can be asked of these launches, but what they did show still counts.
-        shown = _joined([judge_soundness(record), judge_outputs(record)])
+        shown = _joined([judge_soundness(record), judge_outputs(record), judge_checks(record)])
         return Ruling(list(dict.fromkeys([*fatal, *shown.findings])))
 
     ruling = _joined(
@@ -95,6 +96,7 @@ def _rule(record: Record) -> Ruling:
             _without_control(waived) if waived else _judge_timing(record),
             Ruling(record.reference_problems("efficiency")),
             judge_outputs(record),
+            judge_checks(record),
             judge_rows(record),
         ]
     )

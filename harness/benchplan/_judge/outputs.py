@@ -7,6 +7,7 @@ import math
 from msgspec.structs import replace
 
 from benchplan._judge.record import Record, Ruling
+from benchplan._judge.wording import in_launches
 from benchplan._model.obligations import CORRECTNESS, Obligation
 from benchplan._model.observation import OutputReference, OutputSummary
 from benchplan._model.report import OUTPUT_FILE
@@ -67,7 +68,6 @@ def _first_of_each_kind(by_launch: list[Finding | None]) -> list[Finding]:
         kinds.setdefault(finding.kind, []).append(finding)
     findings = []
     for first, *others in kinds.values():
-        count = 1 + len(others)
-        share = f"in {count} of {len(by_launch)} launches, " if count < len(by_launch) else ""
+        share = in_launches(1 + len(others), len(by_launch))
         findings.append(replace(first, message=share + first.message))
     return findings

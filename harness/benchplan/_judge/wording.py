@@ -23,6 +23,11 @@ def quantity(value: float | None, unit: str) -> str:
     return "" if value is None else f"{value:.7g} {unit}".rstrip()
 
 
+def in_launches(count: int, total: int) -> str:
+    """Starts a message about what only some launches showed; empty if all did."""
+    return f"in {count} of {total} launches, " if count < total else ""
+
+
 def capped(findings: list[Finding], what: str) -> list[Finding]:
     """Keeps the first few, and counts the rest in one that is as bad as the worst of them."""
     shown, rest = findings[:MAX_FINDINGS_OF_A_KIND], findings[MAX_FINDINGS_OF_A_KIND:]

@@ -5,13 +5,14 @@ from __future__ import annotations
 from msgspec import Struct
 
 from benchplan._model.codec import StoredFormat
-from benchplan._model.series import Series
+from benchplan._model.series import Check, Series
 
 BENCH_FILE = "bench.json"
 
 
 class BenchResults(Struct):
     bench_series: list[Series]
+    checks: list[Check] = []
 
 
 BENCH_RESULTS = StoredFormat(BenchResults)

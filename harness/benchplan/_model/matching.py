@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from benchplan._model.series import Series
+from benchplan._model.series import Check, Series
 from benchplan._model.verdict import Comparison
 
 # The parameter that tells the second and later rows with one identity from the first.
@@ -51,8 +51,8 @@ def selected(series_list: Iterable[Series], patterns: Sequence[str] = ()) -> lis
     return list(filter(is_selected, numeric(series_list)))
 
 
-def identity(series: Series | Comparison) -> Hashable:
-    """Equal for one series in two launches of one program."""
+def identity(series: Series | Check | Comparison) -> Hashable:
+    """Equal for one series, or one check, in two launches of one program."""
     return series.name, frozenset(series.params.items())
 
 

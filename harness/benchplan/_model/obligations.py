@@ -14,7 +14,7 @@ _UNMET: dict[Kind, str] = {
     "timing": "timing was not judged: the workload's time is missing, or `metrics` selects none",
     "correctness": (
         "`compare: outputs` compared nothing; write result.npy and set `precision`, "
-        "write an accuracy table, or use `compare: no`"
+        "give a check or an accuracy table, or use `compare: no`"
     ),
     "outputs": "the outputs were not held against the {subject}",
     "row": "the row of {subject} was not judged",
@@ -43,5 +43,5 @@ class Obligation(Struct, frozen=True):
 
 LAUNCH = Obligation("launch")
 TIMING = Obligation("timing")
-# Any output or accuracy row discharges it.
+# Any output, check or accuracy row discharges it.
 CORRECTNESS = Obligation("correctness")

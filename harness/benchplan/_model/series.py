@@ -10,6 +10,8 @@ from benchplan._model.codec import Finite
 EXECUTION, COMPILE = "execution_duration", "compile_duration"
 # The parameter of a model's row that names its device.
 DEVICE = "dev"
+# The statuses of a workload's own check.
+PASSED, FAILED = "pass", "fail"
 # Squares of larger numbers overflow.
 MAX_MAGNITUDE = 1e150
 # With these, reading takes under 300 MB of heap, and the report can still be read back.
@@ -70,11 +72,21 @@ class Series(Struct):
 
 
 class Check(Struct):
-    """One row of an accuracy table. `status` is the source's own word."""
+    """A workload's own pass or fail, or one row of an accuracy table.
+
+    Attributes:
+        status: PASSED or FAILED; in an accuracy table, the source's own word.
+        detail: What the workload says of it, such as why it failed.
+    """
 
     name: str
     status: str
     params: dict[str, str] = {}
+    detail: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.status == PASSED
 
     @property
     def title(self) -> str:

@@ -84,7 +84,7 @@ def warn_of_idle_options(case: Case, cell: Cell, format: Format, diagnostics: Di
         if case.sampling.max_pairs < needed:
             message = f"so few pairs cannot prove a slowdown; make 'max_pairs' {needed} or more"
             diagnostics.warning(options["max_pairs"].line, message)
-    if criteria.outputs and not criteria.timing and not _can_judge_correctness(case):
+    if criteria.outputs and not criteria.timing and not _can_judge_correctness(case, format):
         diagnostics.warning(options["compare"].line, CORRECTNESS.unmet)
     for pattern in criteria.patterns:
         if pattern.required and not _can_match(pattern.subject, format):
@@ -109,5 +109,6 @@ def _can_match(pattern: str, format: Format) -> bool:
     return not names or any(matches(Series(name), pattern) for name in names)
 
 
-def _can_judge_correctness(case: Case) -> bool:
-    return case.criteria.golden_outputs or case.compares_control_outputs or bool(case.accuracy)
+def _can_judge_correctness(case: Case, format: Format) -> bool:
+    has_outputs = case.criteria.golden_outputs or case.compares_control_outputs
+    return has_outputs or format.has_checks or format.has_models

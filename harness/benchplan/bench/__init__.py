@@ -4,6 +4,7 @@
 
     bench.time("softmax", lambda: softmax(x), params={"n": n}, bytes=2 * x.nbytes)
     bench.value("allocations", count, unit="count", better="lower")
+    bench.check("deterministic", first == second)
 
 This package runs inside the workload, so it needs only the standard library of Python 3.8.
 docs/bench.md describes it.
@@ -20,7 +21,9 @@ from benchplan.bench import _by_hand, _channel, _clocks
 if _TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-__all__ = ["time", "value"]
+__all__ = ["check", "time", "value"]
+
+_LONGEST_DETAIL = 1000
 
 
 def time(
@@ -84,6 +87,33 @@ def value(
         _channel.send("value", **series, value=number, unit=unit, better=better or "")
     else:
         _by_hand.value(series, number, unit)
+
+
+def check(
+    name: str, passed: object, *, params: Mapping[str, object] | None = None, detail: str = ""
+) -> None:
+    """Records a pass or a failure. A failure fails the case, and the script goes on.
+
+    Args:
+        passed: True or false, which an array of one element may be too.
+        detail: Shown with the check, such as why it failed.
+
+    Raises:
+        TypeError: `passed` is anything else. A function or a list would always be true.
+    """
+    series = _series(name, params)
+    truth = passed.item() if hasattr(passed, "item") and _is_single(passed) else passed
+    if not isinstance(truth, bool):
+        raise TypeError(f"bench.check({name!r}, ...) needs True or False, not {passed!r:.80}")
+    detail = str(detail)[:_LONGEST_DETAIL]
+    if _channel.VARIABLE in _os.environ:
+        _channel.send("check", **series, passed=truth, detail=detail)
+    else:
+        _by_hand.check(series, truth, detail)
+
+
+def _is_single(array: object) -> bool:
+    return all(size == 1 for size in getattr(array, "shape", ()))
 
 
 def _series(name: str, params: Mapping[str, object] | None) -> _channel.Fields:

@@ -26,6 +26,11 @@ def value(series: Fields, number: float, unit: str) -> None:
     _print_row(f"{number:.6g} {unit}".rstrip(), "", "", _title(series))
 
 
+def check(series: Fields, passed: bool, detail: str) -> None:
+    remark = f": {detail}" if detail else ""
+    _print_row("pass" if passed else "FAIL", "", "", _title(series) + remark)
+
+
 def _title(series: Fields) -> str:
     details = ", ".join(f"{key}={text}" for key, text in series["params"].items())
     return f"{series['name']} [{details}]" if details else str(series["name"])

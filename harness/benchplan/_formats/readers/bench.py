@@ -12,10 +12,11 @@ from benchplan._model.series import Measurements
 
 
 class Bench(DocumentFormat):
-    expects = "a call of `bench.time` or `bench.value`"
+    expects = "a call of `bench.time`, `bench.value` or `bench.check`"
     result_file = BENCH_FILE
     conversing = True
     free_form = True
+    has_checks = True
     one_case_a_folder = True
     telltale_key = "bench_series"
 
@@ -24,12 +25,12 @@ class Bench(DocumentFormat):
 
     def read(self, source: Source, reading: Reading) -> Measurements:
         try:
-            series = BENCH_RESULTS.decode(read_json(source.path)).bench_series
+            results = BENCH_RESULTS.decode(read_json(source.path))
         except ValueError as error:
             raise unreadable(source.path, error) from None
-        if not series:
+        if not results.bench_series and not results.checks:
             raise NoResultsError(f"the workload measured nothing; expected {self.expects}")
-        return Measurements(series)
+        return Measurements(results.bench_series, results.checks)
 
 
 FORMAT = Bench()

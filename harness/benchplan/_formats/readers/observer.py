@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from benchplan._formats.format import LogFormat, Source
 from benchplan._formats.lines import numbered_lines
-from benchplan._formats.records import Collector, entries, parse_object
+from benchplan._formats.records import Collector, is_record, parse_object
 from benchplan._model.case import Reading
 from benchplan._model.series import Measurements
 
@@ -12,6 +12,7 @@ from benchplan._model.series import Measurements
 class Observer(LogFormat):
     expects = "lines with the marker and a JSON record"
     free_form = True
+    has_checks = True
     # A workload may print a profile, or other JSON, beside its records.
     decisive = True
 
@@ -37,11 +38,9 @@ def _read_line(collector: Collector, text: str, marker: str, number: int) -> Non
     # Threads can print several records on one line.
     while True:
         record, rest = parse_object(text)
-        found = entries(record)
-        if not found:
+        if not is_record(record):
             raise collector.refuse_broken(text, number)
-        for name, entry in found:
-            collector.add(name, entry, number)
+        collector.add(record, number)
         if marker not in rest:
             return
         text = rest.partition(marker)[2]

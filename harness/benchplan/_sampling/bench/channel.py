@@ -55,7 +55,14 @@ class Value(_Message, tag="value"):
     better: Literal["", "lower", "higher"] = ""
 
 
-Message = Time | Ran | Failed | Value
+class Checked(_Message, tag="check"):
+    name: _Name
+    passed: bool
+    params: dict[str, str] = {}
+    detail: str = ""
+
+
+Message = Time | Ran | Failed | Value | Checked
 
 
 class _Envelope(Struct):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from benchplan._model.series import Series
 from benchplan._sampling.bench.channel import (
     Channel,
+    Checked,
     Failed,
     Message,
     ProtocolError,
@@ -114,10 +115,13 @@ class Conversation:
                 os.killpg(group, number)
 
     def _next(self) -> Message | None:
-        """Returns the next message that is not a value, if one has come."""
+        """Returns the next message that is not a value or a check, if one has come."""
         over = self.live.over  # First, as it may write and end between these two looks.
-        while isinstance(message := self.channel.receive(), Value):
-            self.notes.add_value(message)
+        while isinstance(message := self.channel.receive(), Value | Checked):
+            if isinstance(message, Value):
+                self.notes.add_value(message)
+            else:
+                self.notes.add_check(message)
         if message is None and over:
             self._finish()
             if self.live.close()[0].clean:

@@ -1,4 +1,4 @@
-"""Gathers what one launch measured into series."""
+"""Gathers what one launch measured into series and checks."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ from collections.abc import Hashable
 from msgspec.structs import replace
 
 from benchplan._model.matching import OCCURRENCE, identity
-from benchplan._model.series import MAX_SAMPLES, MAX_SERIES, MAX_TEXT, Series
-from benchplan._sampling.bench.channel import ProtocolError, Time, Value
+from benchplan._model.series import FAILED, MAX_SAMPLES, MAX_SERIES, MAX_TEXT, PASSED, Check, Series
+from benchplan._sampling.bench.channel import Checked, ProtocolError, Time, Value
 from benchplan.bench._rates import rates
 
 
 class Notes:
     def __init__(self) -> None:
         self.series: list[Series] = []
+        self.checks: list[Check] = []
         self._valued: dict[Hashable, Series] = {}
         self._requests: Counter[Hashable] = Counter()
         self._samples = self._characters = 0
@@ -54,6 +55,13 @@ class Notes:
         self._samples += 1
         self._check_limits()
 
+    def add_check(self, message: Checked) -> None:
+        status = PASSED if message.passed else FAILED
+        check = Check(message.name, status, message.params, message.detail)
+        self.checks.append(check)
+        self._characters += len(check.title) + len(check.detail)
+        self._check_limits()
+
     def _add(self, series: Series) -> None:
         self.series.append(series)
         self._samples += len(series.values)
@@ -63,6 +71,7 @@ class Notes:
     def _check_limits(self) -> None:
         for count, limit, what in (
             (len(self.series), MAX_SERIES, "series"),
+            (len(self.checks), MAX_SERIES, "checks"),
             (self._samples, MAX_SAMPLES, "samples"),
             (self._characters, MAX_TEXT, "characters of names"),
         ):

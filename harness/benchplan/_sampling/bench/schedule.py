@@ -29,7 +29,7 @@ def converse(
         with contextlib.suppress(CutShort):
             _serve(sides, is_open, tolerance)
     for side, (_, command) in zip(sides, launches, strict=True):
-        results = BENCH_RESULTS.encode(BenchResults(side.notes.series))
+        results = BENCH_RESULTS.encode(BenchResults(side.notes.series, side.notes.checks))
         write_json(command.results / BENCH_FILE, results)
 
 

@@ -58,3 +58,6 @@ def _check_sound(report: Report, replaces_reference: bool) -> None:
     for finding in faults(report):
         if finding.message not in explained:
             raise Refusal(finding.message)
+    for finding in report.findings:
+        if (finding.kind, finding.severity) == ("check", "failure"):
+            raise Refusal(finding.message)
