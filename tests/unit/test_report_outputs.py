@@ -29,7 +29,7 @@ SUITES:
 def render(benchplan, tmp_path, monkeypatch):
     """Stores reports and runs the command on them. The result can `read` an output."""
     monkeypatch.chdir(tmp_path)
-    for name in ("GITHUB_STEP_SUMMARY", "BUILDKITE_STEP_ID"):
+    for name in ("GITHUB_STEP_SUMMARY", "BUILDKITE_STEP_ID", "BUILDKITE_PARALLEL_JOB"):
         monkeypatch.delenv(name, raising=False)
     put(tmp_path, {"plan.yml": PLAN})
 
@@ -48,7 +48,9 @@ def test_a_red_run(render):
     slow.execution_duration, slow.reference_duration = 0.002, 0.001
     result = render([report("fine"), slow], "--commit", "abc123")
     assert (result.code, result.read("status.txt")) == (1, "error\n")
-    assert re.search(r"FAILED +infer/slow/\S+ bs8 +2 ms +0.50 +slow is wrong", result.out)
+    assert re.search(
+        r"FAILED +infer/slow/\S+ bs8 +2 ms +about 2.00x slower\n +slow is wrong", result.out
+    )
     assert result.read("report.csv").splitlines()[:2] == [
         "label,status,gpu,engine,workload,batch_size,cur_com,cur_run,ref_run,ratio,reason",
         f"{slow.case.name} bs8,FAIL,gfx900,plaid_ocl,slow,8,,0.002,0.001,0.5,slow is wrong",
@@ -76,7 +78,7 @@ def test_tolerated_results_are_green_and_say_what_they_are(render):
     assert (suite.tests, suite.failures, suite.errors, suite.skipped) == (4, 0, 0, 3)
     assert [case.result[0].message if case.result else case.system_out for case in suite] == [
         "Soft failure: a is wrong",
-        "Excused: too noisy",
+        "Inconclusive: too noisy",
         "Flaky: passed on attempt 2.",
         "Excused: d is wrong",
     ]
@@ -158,7 +160,7 @@ def test_hostile_text_stays_text(render):
 
     prose = re.sub(r"(?ms)^(`{3,})text$.*?^\1$", "", result.read("summary.md"))
     assert not re.search(r"<script|\*\*y|[^\\]`|\[l\]|http://e|\x00|\n# heading", prose)
-    assert {line.count("|") for line in prose.splitlines() if line.startswith("|")} == {6}
+    assert {line.count("|") for line in prose.splitlines() if line.startswith("|")} == {4}
 
 
 def test_markdown_keeps_the_worst_within_the_limit():
@@ -166,7 +168,7 @@ def test_markdown_keeps_the_worst_within_the_limit():
     reports = [report(f"w{n}", "FAIL", ratio=1 / n, findings=findings) for n in range(1, 1501)]
     text = markdown(Run([Result(item) for item in reports]), passes=True)
     assert MAX_BYTES - 2000 < len(text.encode()) <= MAX_BYTES
-    shown = [int(number) for number in re.findall(r"infer/w(\d+)/", text)]
+    shown = [int(number) for number in re.findall(r"infer/w(\d+)/", text.partition("**Failed")[2])]
     assert shown == list(range(1500, 1500 - len(shown), -1))
     assert f"{1500 - len(shown)} more did not fit" in text
 
@@ -190,6 +192,13 @@ def test_annotate_pipes_to_the_agent(render, tmp_path, monkeypatch):
     result = render([report(status="FAIL")], "--annotate")
     assert (tmp_path / "call").read_text() == "annotate --style error --context benchplan\n"
     assert (tmp_path / "body").read_text(encoding="utf-8") == result.read("annotation.md")
+    contexts = set()
+    monkeypatch.setenv("BUILDKITE_STEP_ID", "step")
+    for parallel_job in ("0", "1", "0"):
+        monkeypatch.setenv("BUILDKITE_PARALLEL_JOB", parallel_job)
+        render([], "--annotate")
+        contexts.add((tmp_path / "call").read_text().split()[-1])
+    assert contexts == {"benchplan-step-0", "benchplan-step-1"}
     agent.unlink()
     result = render([], "--annotate")
     assert result.code == 2

@@ -1,6 +1,7 @@
-"""Drives report.html in headless Chromium."""
+"""Drives report.html in headless Chromium, at the width of a desktop and of a phone."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -13,12 +14,25 @@ from benchplan._report.outputs import write_outputs
 from benchplan._report.run import Run
 from benchplan._results.result import Result
 from tests.benchmarks.report_rendering import synthetic_reports
+from tests.unit.kernel_reports import LONG_SHAPE, RAW_LINE, pull_request
 from tests.unit.report_samples import HOSTILE, report
 
 pytestmark = pytest.mark.slow
 
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SHOWN = "#table tbody tr:visible"
+BROKEN_NUMBERS = """element => {
+  const broken = [], texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    for (const number of texts.currentNode.data.matchAll(/[0-9.]+/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, number.index);
+      range.setEnd(texts.currentNode, number.index + number[0].length);
+      if (new Set([...range.getClientRects()].map(box => box.y)).size > 1) broken.push(number[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -31,91 +45,273 @@ def browser():
         browser.close()
 
 
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    reports = list(synthetic_reports(20, ["plaid-cpu", "stripe-cpu"], slow_share=0))
-    slow = next(synthetic_reports(1, ["tf-cpu"], slow_share=1))
-    findings = [Finding("error", HOSTILE, HOSTILE, HOSTILE, HOSTILE)]
-    hostile = report(HOSTILE, "ERROR", HOSTILE, findings=findings, log_tail=HOSTILE)
-    hostile.checks = [Check(HOSTILE, HOSTILE)]
-    points = [Point(f"commit{n}", "", 1.0 if n < 5 else 1.3) for n in range(9)]
-    trends = [Trend(slow.folder, HOSTILE, "s", "", points, [Step(5, "commit5", 1.3)])]
-    results = [Result(item, cached=item is reports[0]) for item in [*reports, slow, hostile]]
-    folder = tmp_path_factory.mktemp("page")
+def written(folder, reports, trends=()):
+    results = [Result(item, cached=item is reports[0]) for item in reports]
     write_outputs(Run(results), trends, folder)
     return (folder / "report.html").as_uri()
 
 
+@pytest.fixture(scope="module")
+def urls(tmp_path_factory):
+    models = list(synthetic_reports(20, ["plaid-cpu", "stripe-cpu"], slow_share=0))
+    slow = next(synthetic_reports(1, ["tf-cpu"], slow_share=1))
+    findings = [Finding("error", HOSTILE, HOSTILE, HOSTILE, HOSTILE)]
+    hostile = report(HOSTILE, "ERROR", HOSTILE, findings=findings, log_tail=HOSTILE)
+    hostile.checks = [Check(HOSTILE, HOSTILE)]
+    kernels = pull_request()
+    runs = {
+        "models": ([*models, slow, hostile], [trend(slow, HOSTILE, "s", [1] * 5 + [1.3] * 4)]),
+        "kernels": (kernels, []),
+        "retry": (kernels[1:], []),
+        "history": (kernels[2:], [trend(kernels[2], "rate", "GB/s", [200] * 5 + [161] * 4)]),
+    }
+    return {name: written(tmp_path_factory.mktemp(name), *run) for name, run in runs.items()}
+
+
+def trend(of, metric, unit, values):
+    points = [Point(f"commit{n}", f"2024-05-1{n}T10:00:00Z", v) for n, v in enumerate(values)]
+    return Trend(
+        of.folder, metric, unit, "", points, [Step(5, "commit5", max(values) / min(values))]
+    )
+
+
+@pytest.fixture(scope="module", params=[1280, 360], ids=["desktop", "phone"])
+def window(browser, request):
+    size = {"width": request.param, "height": 800}
+    context = browser.new_context(viewport=size, permissions=["clipboard-read", "clipboard-write"])
+    yield context
+    context.close()
+
+
 @pytest.fixture
-def page(browser, url):
-    """The loaded page. Whatever a test does with it must cause no error and no request."""
-    page = browser.new_page()
-    problems, requests = [], []
+def visit(window, urls):
+    """Opens a run's page. Whatever a test does with it must cause no error and no request."""
+    page = window.new_page()
+    problems, requests = [], set()
     for event in ("console", "pageerror"):
         page.on(event, lambda problem: problems.append(problem))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(url)
-    yield page
+    page.on("request", lambda request: requests.add(request.url))
+
+    def go(name, fragment=""):
+        page.goto(urls[name] + fragment)
+        return page
+
+    yield go
     page.close()
-    assert (problems, requests) == ([], [url])
+    assert (problems, requests - set(urls.values())) == ([], set())
 
 
-def test_failures_come_first_and_open(page):
+def middle(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2
+
+
+def on_screen(page, locator):
+    box, size = locator.bounding_box(), page.viewport_size
+    return 0 <= box["x"] <= size["width"] - box["width"] and 0 <= box["y"] < size["height"]
+
+
+def test_a_crash_comes_before_any_timing_and_opens_on_its_log(visit):
+    page = visit("models")
     expect(page.locator("h1")).to_contain_text("2 of 42 cases failed")
-    first, second = page.locator("main > section").first.locator("details").all()
-    expect(first.locator(".command")).to_have_text("bazel run //ci:infer/model000/tf-cpu")
+    first, second = page.locator("main > section").first.locator(".list > details").all()
+    expect(first.locator(".command pre")).to_have_text("bazel run //ci:infer/model000/tf-cpu")
     expect(second.locator(".log")).to_be_hidden()
-    second.locator("summary").click()
+    second.locator("summary").first.click()
     expect(second.locator(".log")).to_be_visible()
     expect(second.locator(".log")).to_contain_text("<script>alert(1)</script></template>")
 
 
-def test_filters(page):
+def test_it_leads_with_what_changed_in_words(visit):
+    page = visit("kernels")
+    lines = page.locator("main > section").first.locator(".line:not(.foot)")
+    expect(lines.locator(".change")).to_have_text(
+        ["1.30x slower", "1.23x more", "about 1.08x slower", "1.43x faster"]
+    )
+    expect(lines.first).to_contain_text("softmax [n=4096]")
+    expect(lines.first).to_contain_text("1.25x to 1.35x slower (94.9% confidence, 12 pairs)")
+    assert on_screen(page, lines.first.locator(".change"))
+    expect(page.locator(SHOWN, has_text="ops/matmul/cpu").first).to_contain_text("1.43x faster")
+    lines.first.locator("a").click()
+    assert not re.search(r"Ratio|Slowdown|0\.7[07]|∞", page.locator("body").inner_text())
+
+
+def test_the_chart_of_changes_has_ticks_on_both_sides_and_no_passes(visit):
+    chart = visit("kernels").locator("#changes")
+    ticks = chart.locator(".ticks span:visible")
+    expect(ticks.first).to_have_text("1.5x better")
+    expect(ticks.last).to_have_text("1.5x worse")
+    expect(chart).not_to_contain_text("cpu-avx512")
+    slow, fast = chart.locator(".line.slower").first, chart.locator(".line.faster")
+    bar, unity = slow.locator(".span").bounding_box(), middle(slow.locator(".unity"))
+    assert unity < bar["x"] < middle(slow.locator(".estimate")) < bar["x"] + bar["width"]
+    assert middle(ticks.first) < middle(fast.locator(".estimate")) < unity
+
+
+def test_a_timing_failure_opens_on_its_series_and_not_on_the_log(visit):
+    failure = visit("kernels").locator("#failures")
+    expect(failure.locator("tbody tr").first).to_contain_text("4.1 ms → 5.32 ms")
+    expect(failure.get_by_text(RAW_LINE)).to_be_hidden()
+    failure.get_by_text("End of the log").click()
+    expect(failure.get_by_text(RAW_LINE)).to_be_visible()
+
+
+def test_time_and_change_are_drawn_against_a_numeric_axis(visit):
+    figures = visit("kernels").locator("#sizes figure")
+    times, changes = figures.first.locator(".plot").all()
+    expect(times.locator(".x")).to_have_text(["256", "1,024", "4,096"])
+    before, after = (times.locator(f".{side} circle").last for side in ("control", "treatment"))
+    assert after.bounding_box()["y"] < before.bounding_box()["y"]
+    expect(changes.locator("circle.slower")).to_have_text("n=4096: 1.30x slower")
+    expect(figures.filter(has_text="norm against batch_size")).to_have_count(1)
+
+
+def test_the_health_of_the_device_is_beside_the_samples(visit):
+    dialog = visit("kernels", "#case=ops/softmax/cpu").locator("dialog")
+    expect(dialog.locator(".samples .label").first).to_have_text("treatment")
+    expect(dialog.locator(".health")).to_contain_text("In 2 of 6 launches: throttled by heat")
+    clock = dialog.get_by_role("img", name="Clock, launch by launch")
+    expect(clock.locator(".treatment circle").last).to_have_text("Launch 6, treatment: 1,680 MHz")
+
+
+def test_no_column_is_empty(visit):
+    names = ["Result", "Case", "Change", "Time", "Reference"]
+    expect(visit("kernels").locator("#table th")).to_have_text(names)
+    expect(visit("models").locator("#table th")).to_have_text([*names, "Compile", "Efficiency"])
+
+
+def test_filters_by_words_and_by_result(visit):
+    page = visit("models")
     expect(page.locator(SHOWN)).to_have_count(30)
     page.click("#show-all")
     expect(page.locator(SHOWN)).to_have_count(42)
-    page.fill("#search", "STRIPE model01")
+    page.get_by_label("Filter by name").press_sequentially("STRIPE model01")
     expect(page.locator(SHOWN)).to_have_count(10)
-    page.select_option("#outcome", "fail")
+    page.get_by_label("Filter by result").select_option("fail")
     expect(page.locator(SHOWN)).to_have_count(0)
-    page.click("[data-filter=cached]")
+    page.click("[data-result=cached]")
     expect(page.locator(SHOWN)).to_contain_text(["infer/model000/plaid-cpu"])
 
 
-def test_sorts_by_number_with_blanks_last(page):
-    page.click("#show-all")
+def test_filters_by_platform_suite_and_axis(visit, tmp_path, urls):
+    other = report("conv")
+    urls["suites"] = written(tmp_path, [*pull_request(), other])
+    page = visit("suites")
+    page.get_by_label("Filter by platform").select_option("cpu")
+    expect(page.locator(SHOWN)).to_have_count(7)
+    page.get_by_label("Filter by suite").select_option("ops")
+    expect(page.locator(SHOWN)).to_have_count(6)
+    page.get_by_label("Filter by batch_size").select_option("8")
+    expect(page.locator(SHOWN)).to_contain_text(["ops/norm/cpu bs8"])
+
+
+def test_sorts_by_number_with_blanks_last(visit):
+    page = visit("models", "#all=yes")
     for descending in (False, True):
         page.get_by_role("button", name="Time").click()
-        *times, blank = page.locator(SHOWN).evaluate_all(
-            "rows => rows.map(row => parseFloat(row.cells[2].dataset.value) || null)"
+        *times, blank = page.locator(f"{SHOWN} [data-name=Time]").evaluate_all(
+            "cells => cells.map(cell => parseFloat(cell.dataset.value) || null)"
         )
         assert (times, blank) == (sorted(times, reverse=descending), None)
 
 
-def test_a_grid_cell_opens_its_case_again_and_again(page):
+def test_filter_and_order_still_apply_after_back_and_in_a_shared_link(visit):
+    page = visit("kernels")
+    page.get_by_label("Filter by platform").select_option("cpu-avx512")
+    page.get_by_role("button", name="Case").click()
+    names = ["ops/matmul/cpu-avx512", "ops/softmax/cpu-avx512"]
+    fragment = "#" + page.url.partition("#")[2]
+    page.locator(f"{SHOWN} a").first.click()
+    page.go_back()
+    expect(page.locator("dialog")).to_be_hidden()
+    visit("models").go_back()
+    expect(page.locator(f"{SHOWN} a")).to_have_text(names)
+    expect(page.get_by_label("Filter by platform")).to_have_value("cpu-avx512")
+    expect(visit("retry", fragment).locator(f"{SHOWN} a")).to_have_text(names)
+
+
+def test_a_link_opens_the_same_case_after_a_retry(visit):
+    page = visit("kernels")
+    page.locator(f"{SHOWN} a", has_text="bs8").click()
+    fragment = "#" + page.url.partition("#")[2]
+    expect(visit("retry", fragment).locator("dialog h3")).to_contain_text("ops/norm/cpu bs8")
+    gone = visit("retry", "#case=ops/softmax/cpu")
+    expect(gone.locator("dialog")).to_contain_text("This run has no case ops/softmax/cpu")
+
+
+def test_a_grid_cell_opens_its_case_again_and_again(visit):
+    page = visit("models")
     for _ in range(2):
         page.click("#grid a.fail")
         expect(page.locator("dialog .samples .label")).to_have_text(["treatment", "control"])
-        expect(page.locator("dialog .change")).to_be_visible()
         page.keyboard.press("Escape")
-        page.wait_for_url(lambda address: "#case-" not in address)
+        page.wait_for_url(lambda address: "case=" not in address)
     page.click("#grid a.error")
     expect(page.locator("dialog td").first).to_contain_text("<script>")
 
 
-def test_charts(page):
+@pytest.mark.parametrize("place", ["#grid", "#table", "#changes"])
+def test_closing_a_case_gives_the_focus_back(visit, place):
+    page = visit("kernels")
+    link = page.locator(f"{place} a").last
+    link.press("Enter")
+    expect(page.get_by_role("button", name="Close")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(link).to_be_focused()
+    assert on_screen(page, link)
+
+
+def test_a_grid_link_has_a_name(visit):
+    name = "ops/matmul/cpu: passed, 1.43x faster in 1 of 3 series"
+    expect(visit("kernels").get_by_role("link", name=name)).to_have_text("✓ 1.43x faster")
+
+
+def test_a_command_can_be_copied(visit):
+    page = visit("kernels")
+    page.locator("#failures").get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == "bazel run //ci:ops/softmax/cpu"
+
+
+def test_a_name_is_on_screen_with_its_figure_and_no_number_is_broken(visit):
+    page = visit("kernels")
+    for place in ("#changes .line", "#failures tr", "dialog tr"):
+        if "dialog" in place:
+            page.locator("#changes a").first.click()
+        line = page.locator(place, has_text=LONG_SHAPE)
+        line.scroll_into_view_if_needed()
+        assert on_screen(page, line.locator(".name"))
+        assert on_screen(page, line.locator(".change"))
+        assert line.evaluate(BROKEN_NUMBERS) == []
+    page.keyboard.press("Escape")
+    row = page.locator(SHOWN).first
+    row.scroll_into_view_if_needed()
+    assert on_screen(page, row.locator("a"))
+    assert on_screen(page, row.locator("[data-name=Change]"))
+
+
+def test_a_new_step_shows_in_the_header_and_names_its_first_bad_commit(visit):
+    page = visit("history")
+    expect(page.locator("header")).not_to_have_class("pass")
+    page.locator("header").get_by_role("link", name="1 lasting change for the worse").click()
+    step = page.locator("#trends figure > p")
+    expect(step).to_contain_text("1.24x slower")
+    expect(step).to_contain_text("first bad commit commit5")
+    assert on_screen(page, step)
+    expect(page.locator("#trends .x")).to_contain_text(["commit0", "2024-05-10", "commit8"])
+
+
+def test_the_charts_of_plaidml(visit):
+    page = visit("models")
     expect(page.locator("#efficiency .median")).to_have_count(3)
     expect(page.locator("#engines h4")).to_have_text(["Execution time", "Compile time"])
-    expect(page.locator("#trends")).to_contain_text("30% worse since commit5")
-    slow = page.locator("#ratios .track.fail")
-    bar, mark, one = (slow.locator(s).bounding_box() for s in (".span", ".symbol", ".unity"))
-    assert bar["x"] < mark["x"] + mark["width"] / 2 < bar["x"] + bar["width"] < one["x"]
 
 
-def test_follows_the_colour_scheme_and_fits_a_phone(page):
+@pytest.mark.parametrize("name", ["models", "kernels", "history"])
+def test_follows_the_colour_scheme_and_fits_the_window(visit, name):
+    page = visit(name)
     background = "getComputedStyle(document.body).backgroundColor"
     light = page.evaluate(background)
     page.emulate_media(color_scheme="dark")
     assert page.evaluate(background) != light
-    page.set_viewport_size({"width": 400, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]

@@ -243,7 +243,7 @@ def test_a_series_name_starts_no_line(bench, name):
     said.append(bench.benchplan("read", bench.folder / "report.json"))
     said.append(bench.benchplan("calibrate", "plan.yml", bench.case, "--pairs", 5))
     for done in said:
-        assert "::error::b" in done.out or "Missing baseline" in done.out
+        assert ":error::b" in done.out or "Missing baseline" in done.out
         assert not [line for line in done.out.splitlines() if line.lstrip().startswith("::")]
 
 

@@ -60,7 +60,7 @@ def test_an_unchanged_build_passes_after_two_pairs(plan):
     assert typical == pytest.approx(
         {"op": 0.02, "op first call": 0.02, "op GFLOP/s": 2, "op GB/s": 0.1}
     )
-    assert "pair 2 of at most 100: 1x the control" in done.out
+    assert "pair 2 of at most 100: 1.00x" in done.out
     assert "chatter" not in done.out
     for side in ("control", "treatment"):
         assert re.search(rf"--- {side}, launch \d ---\nchatter", bench.log())

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
+
+from benchplan._base.ci_commands import CommandBreaker
 
 _ILLEGAL = [*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F, 0xFFFE, 0xFFFF]
 _VISIBLE = {code: f"\\x{code:02x}" for code in _ILLEGAL}
 _LINE_BREAKS = {ord(character): ascii(character)[1:-1] for character in "\n\r\x85\u2028\u2029"}
-# GitHub Actions obeys a line that starts like this.
-_WORKFLOW_COMMAND = re.compile(r"^(\s*)::")
 
 
 def printable(text: str) -> str:
@@ -19,7 +18,8 @@ def printable(text: str) -> str:
 
 def printable_line(text: str) -> str:
     """Also spells out line breaks, so that a name cannot start a line of its own."""
-    return _WORKFLOW_COMMAND.sub(r"\1\\::", printable(text).translate(_LINE_BREAKS))
+    line = printable(text).translate(_LINE_BREAKS)
+    return CommandBreaker().broken(line.encode()).decode()
 
 
 def printable_lines(lines: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from benchplan._history.trends import load_trends
 from benchplan._report.outputs import ANNOTATION, PAGE, discard_outputs, write_outputs
 from benchplan._report.run import Run
 from benchplan._report.services import annotate, append_step_summary
-from benchplan._report.tables import terminal_table
+from benchplan._report.terminal import terminal_table
 
 EXAMPLE = "benchplan report bazel-testlogs --plan ci/plan.yml --out benchplan-report"
 

@@ -17,6 +17,7 @@ from benchplan._model.case import Case
 from benchplan._model.direction import higher_is_better, is_speed, is_time
 from benchplan._model.matching import identity, pair_up
 from benchplan._model.obligations import TIMING
+from benchplan._model.scale import scale_of
 from benchplan._model.series import Series
 from benchplan._model.statistics import diff_summary, summarize
 from benchplan._model.units import conversion
@@ -105,7 +106,7 @@ def _undecided(
     series, result = undecided[0]
     others = f" and {len(undecided) - 1} more" if len(undecided) > 1 else ""
     start = f"inconclusive after {result.pairs} pairs"
-    estimate = f"{series.title} {_standing(result)}{others}"
+    estimate = f"{series.title} {_standing(case, series, result)}{others}"
     if result.pairs >= pairs_to_fail:
         remedy = "raise `max_pairs` or `timeout`, or use a quieter machine"
         return [record.inconclusive(f"{start}: {estimate}; {remedy}")]
@@ -118,17 +119,17 @@ def _undecided(
     for series, result in undecided:
         if _is_glaring(case, series, result):
             message = (
-                f"{series.title} was worse in every pair, {_standing(result)}, but "
+                f"{series.title} was worse in every pair, {_standing(case, series, result)}, but "
                 f"the gate stopped after {result.pairs}, before it could say `slower`; {remedy}"
             )
             return [Finding("error", "inconclusive", message)]
     return [record.inconclusive(f"{start}: {estimate}; this case could not have failed: {remedy}")]
 
 
-def _standing(result: Result) -> str:
+def _standing(case: Case, series: Series, result: Result) -> str:
     if STAND_IN_FOR_ZERO in (*result.control, *result.treatment):
         return "with 0 on one side"
-    return f"at {result.ratio:.3g}x the control"
+    return f"at {scale_of(series, case.reading.direction).say(result.ratio)}"
 
 
 def _is_glaring(case: Case, series: Series, result: Result) -> bool:

@@ -12,6 +12,7 @@ from benchplan._model.case import Case
 from benchplan._model.direction import higher_is_better, is_time
 from benchplan._model.matching import identity, pair_up, selected
 from benchplan._model.observation import Observation
+from benchplan._model.scale import scale_of
 from benchplan._model.series import Series
 from benchplan._model.statistics import MEDIAN, level, turns_ratio
 from benchplan._model.units import conversion
@@ -71,6 +72,13 @@ class PairedTrial:
             return {}
         keys = [identity(new) for _, new in self._followed]
         return dict(zip(keys, self.trial.results(), strict=True))
+
+    def worst_estimate(self) -> str:
+        ratios = [result.ratio for result in self.trial.results()]
+        if not ratios:
+            return "nothing compared"
+        _, series = self._followed[ratios.index(max(ratios))]
+        return scale_of(series, self._case.reading.direction).say(max(ratios))
 
     def _judged(self, observation: Observation) -> list[Series]:
         return selected(observation.measured.series, self._case.reading.metrics)

@@ -49,9 +49,8 @@ class CaseReferee:
         if self._paired is None or not self._paired.trial.pairs:
             return ""
         trial = self._paired.trial
-        worst = max((result.ratio for result in trial.results()), default=1)
         limit, undecided = self._case.sampling.max_pairs, len(trial.undecided)
-        estimate = f"{worst:.3g}x the control, {undecided} series undecided"
+        estimate = f"{self._paired.worst_estimate()}, {undecided} series undecided"
         return f"pair {trial.pairs} of at most {limit}: {estimate}"
 
     def _wants_another_pair(self, control: Observation, treatment: Observation) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from xml.etree import ElementTree
 
 from benchplan._base.markup import printable
+from benchplan._model.outcome import outcome_of
 from benchplan._model.report import Report
 
 
@@ -71,7 +72,9 @@ def _message(report: Report) -> str:
     reason = report.reason or report.status
     if report.red or all(finding.kind == "unreachable" for finding in report.findings):
         return reason
-    return f"Excused: {reason}" if report.status == "SKIP" else f"Soft failure: {reason}"
+    if report.status != "SKIP":
+        return f"Soft failure: {reason}"
+    return f"{outcome_of(report).word.capitalize()}: {reason}"
 
 
 def _details(report: Report) -> str:

@@ -111,9 +111,13 @@ class Verdict(Struct, kw_only=True):
         return self.status in ("FAIL", "ERROR") and not self.soft_fail
 
     @property
-    def reason(self) -> str:
+    def reasons(self) -> list[str]:
         severities = ("error", "failure", "excused")
-        return "; ".join(message for severity in severities for message in self.messages(severity))
+        return [message for severity in severities for message in self.messages(severity)]
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(self.reasons)
 
     def messages(self, severity: str) -> list[str]:
         return [finding.message for finding in self.findings if finding.severity == severity]

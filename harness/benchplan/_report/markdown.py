@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from urllib.parse import quote
 
 from benchplan._base.markup import printable
@@ -15,8 +14,10 @@ MAX_BYTES = 2**20
 _DETAILED_FAILURES = 10
 _LOG_LINES = 20
 _CELL_CHARACTERS = 300
+# A reason ends with its remedy, so only a flood of text is cut.
+_REASON_CHARACTERS = 2000
 _BLOCK_CHARACTERS = 4000
-_TABLE_HEAD = "| Result | Case | Time | Ratio | Reason |\n|---|---|--:|--:|---|\n"
+_CHANGES_OF_A_KIND = 10
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$@#]|:(?=\S)|(?<=www)\.")
 # A table is split into cells before backslashes count, so a pipe needs an entity too.
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "|": "&#124;"}
@@ -29,7 +30,8 @@ def markdown(run: Run, passes: bool, max_bytes: int = MAX_BYTES) -> str:
         passes: Also list the cases that passed.
     """
     rows = [row for row in run.rows if row.notable or (passes and not row.result.unreachable)]
-    parts = [_heading(run)]
+    heading, changes = _heading(run), _changes(run)
+    parts = [heading + changes if len(changes.encode()) < max_bytes / 2 else heading]
     room = max_bytes - len(parts[0].encode()) - len(_left_out(len(rows)))
     for shown, block in enumerate(_blocks(rows)):
         room -= len(block.encode())
@@ -46,40 +48,73 @@ def _left_out(count: int) -> str:
 
 
 def _heading(run: Run) -> str:
-    facts = [f"{run.tally}."]
+    facts = [f"{run.tally}.", run.changed]
     for key, name in (("commit", "Commit"), ("control_commit", "Control")):
         if key in run.stamp:
             facts.append(f"{name} {_text(run.stamp[key][:12])}.")
     if url := wording.web_link(run.stamp.get("build_url", "")):
         facts.append(f"[Build]({quote(url, safe=':/?=&%', errors='replace')}).")
     mark = "\N{CROSS MARK}" if run.red else "\N{WHITE HEAVY CHECK MARK}"
-    paragraphs = [f"### {mark} Benchmarks: {run.headline}", " ".join(facts), run.false_alarms]
+    paragraphs = [
+        f"### {mark} Benchmarks: {run.headline}",
+        " ".join(filter(None, facts)),
+        run.false_alarms,
+    ]
     paragraphs += map(_text, run.idle_patterns[:_DETAILED_FAILURES])
     return "".join(f"{paragraph}\n\n" for paragraph in paragraphs if paragraph)
 
 
-def _blocks(rows: list[Row]) -> Iterator[str]:
-    """Yields one block a row. The text is whole wherever the caller stops."""
-    head = _TABLE_HEAD
-    for position, row in enumerate(rows):
-        if row.report.red and position < _DETAILED_FAILURES:
-            yield _failure(row)
-            continue
-        cells = [
-            row.outcome.word + (" (cached)" if row.result.cached else ""),
-            _text(row.title),
-            wording.duration(row.report.execution_duration),
-            wording.ratio(row.report.ratio),
-            _text(row.reason),
-        ]
-        yield f"{head}| {' | '.join(cells)} |\n"
-        head = ""
+def _changes(run: Run) -> str:
+    """The worst series and the best, so that a speed-up is not crowded out."""
+    gains = [item for item in run.news if item[1].row.verdict == "faster"]
+    others = [item for item in run.news if item[1].row.verdict != "faster"]
+    shown = others[:_CHANGES_OF_A_KIND] + gains[:_CHANGES_OF_A_KIND]
+    if not shown:
+        return ""
+    table = [["Change", "Case", "Series", "Before", "After", "Interval (confidence)"]]
+    for row, change in shown:
+        series = change.row
+        sure = f" ({wording.confidence(row.report.false_alarm_rate)})" if change.interval else ""
+        values = [wording.quantity(v, series.unit) for v in (series.reference, series.current)]
+        words = (
+            f"{change.words}, inconclusive" if series.verdict == "inconclusive" else change.words
+        )
+        names = map(_text, [row.title, series.title, *values])
+        table.append([f"**{words}**", *names, change.interval + sure])
+    rest = len(run.news) - len(shown)
+    ending = f"\n{rest:,} more changed; see report.html.\n\n" if rest else "\n"
+    return "".join(_table_lines(table)) + ending
+
+
+def _blocks(rows: list[Row]) -> list[str]:
+    """Returns one block a row. The text is whole wherever the caller stops."""
+    detailed = [row for row in rows[:_DETAILED_FAILURES] if row.report.red]
+    table = [["Result", "Case", "Time", "Change", "Reason"]]
+    for row in rows[len(detailed) :]:
+        result = row.outcome.word + (" (cached)" if row.result.cached else "")
+        time = wording.duration(row.times[0])
+        table.append([result, _text(row.title), time, row.change, _reason(row)])
+    return [*map(_failure, detailed), *_table_lines(table)]
+
+
+def _table_lines(table: list[list[str]]) -> list[str]:
+    """Returns a line for each row under the heading; the first carries the heading."""
+    columns = wording.filled_columns(table)
+    heading, *lines = (f"| {' | '.join(cells[at] for at in columns)} |\n" for cells in table)
+    if lines:
+        lines[0] = f"{heading}{'|---' * len(columns)}|\n{lines[0]}"
+    return lines
+
+
+def _reason(row: Row) -> str:
+    return _text(row.reason, _REASON_CHARACTERS)
 
 
 def _failure(row: Row) -> str:
     report = row.report
-    text = f"**{report.status}** {_text(row.title)}: {_text(row.reason)}\n\n"
-    log = "\n".join(report.log_tail.splitlines()[-_LOG_LINES:])
+    text = f"**{row.outcome.word.capitalize()}** {_text(row.title)}: {_reason(row)}\n\n"
+    # The log of a case that is only slow holds its samples, which explain nothing.
+    log = "" if row.only_slow else "\n".join(report.log_tail.splitlines()[-_LOG_LINES:])
     sections = {"Command": report.reproduce[:_BLOCK_CHARACTERS], "Log": log[-_BLOCK_CHARACTERS:]}
     for name, content in sections.items():
         if content.strip():
@@ -87,8 +122,8 @@ def _failure(row: Row) -> str:
     return text
 
 
-def _text(text: str) -> str:
-    return _SPECIAL.sub(_escape, wording.one_line(text, _CELL_CHARACTERS))
+def _text(text: str, limit: int = _CELL_CHARACTERS) -> str:
+    return _SPECIAL.sub(_escape, wording.one_line(text, limit))
 
 
 def _escape(match: re.Match[str]) -> str:

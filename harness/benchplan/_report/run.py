@@ -2,37 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
+from benchplan._model.changes import SeriesChange, changes_in, headline
+from benchplan._model.outcome import OUTCOMES, Outcome, outcome_of
 from benchplan._model.report import Report
+from benchplan._model.units import conversion
 from benchplan._report.wording import counted, percent_at_most
 from benchplan._results.result import Result
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """A status, refined. The symbol lets a reader tell outcomes apart without colour."""
-
-    key: str
-    word: str
-    symbol: str
-
-
-# Worst first.
-OUTCOMES = {
-    outcome.key: outcome
-    for outcome in (
-        Outcome("fail", "failed", "\N{MULTIPLICATION X}"),
-        Outcome("error", "errored", "!"),
-        Outcome("soft_fail", "soft-failed", "\N{WHITE UP-POINTING TRIANGLE}"),
-        Outcome("inconclusive", "inconclusive", "?"),
-        Outcome("flaky", "flaky", "~"),
-        Outcome("excused", "excused", "\N{EN DASH}"),
-        Outcome("pass", "passed", "\N{CHECK MARK}"),
-        Outcome("unreachable", "not run", "\N{WHITE CIRCLE}"),
-    )
-}
 _RANKS = {key: rank for rank, key in enumerate(OUTCOMES)}
 
 
@@ -48,22 +29,58 @@ class Row:
         return self.result.report
 
     @property
+    def axes(self) -> dict[str, str]:
+        case = self.report.case
+        return {name: value for name, value in case.params.items() if getattr(case, name, value)}
+
+    @cached_property
+    def changes(self) -> list[SeriesChange]:
+        return changes_in(self.report)
+
+    @cached_property
+    def change(self) -> str:
+        return headline(self.changes)
+
+    @cached_property
+    def times(self) -> tuple[float | None, float | None]:
+        """The case's time and its reference's, in seconds, where one figure can stand for it."""
+        report = self.report
+        if report.execution_duration is None and len(self.changes) == 1:
+            only = self.changes[0].row
+            with contextlib.suppress(ValueError):
+                scale = conversion(only.unit, "s")
+                return (
+                    only.current and only.current * scale,
+                    only.reference and only.reference * scale,
+                )
+        return report.execution_duration, report.reference_duration
+
+    @property
+    def only_slow(self) -> bool:
+        """Whether its timing is all that is held against it."""
+        kinds = {f.kind for f in self.report.findings if f.severity != "note"}
+        return kinds <= {"performance", "inconclusive"}
+
+    @property
     def notable(self) -> bool:
         """Whether a reader should hear of it, even though it may leave the run green."""
         return self.outcome.key not in ("pass", "unreachable")
 
     @property
     def reason(self) -> str:
+        return "; ".join(self.reasons)
+
+    @cached_property
+    def reasons(self) -> list[str]:
         report = self.report
-        if report.reason:
-            failed = [f.message for f in report.findings if f.kind == "flaky" and not report.red]
-            return "; ".join([report.reason, *failed])
+        flaky = [f.message for f in report.findings if f.kind == "flaky" and not report.red]
+        if report.reasons:
+            return [*report.reasons, *flaky]
         if report.flaky and report.attempts > 1:
-            return f"Passed on attempt {report.attempts}"
+            return [f"Passed on attempt {report.attempts}"]
         # A pattern that matched nothing here is news only if it matched nowhere.
-        telling = [f for f in report.findings if f.is_warning and f.kind != "pattern"]
-        telling += [f for f in report.findings if f.kind == "flaky"]
-        return "; ".join(finding.message for finding in telling)
+        warnings = [f.message for f in report.findings if f.is_warning and f.kind != "pattern"]
+        return [*warnings, *flaky]
 
 
 class Run:
@@ -76,10 +93,11 @@ class Run:
             has a control. The sum of the cases' bounds holds however they depend on each other.
         idle_patterns: A sentence for each pattern of the plan that matched in no case.
         stamp: Each key's value, where the results agree on it.
+        news: Each series that changed or is inconclusive, with its case; the worst first.
     """
 
     def __init__(self, results: list[Result]) -> None:
-        rows = [Row(result, OUTCOMES[_outcome(result)], result.report.title) for result in results]
+        rows = [Row(result, _outcome(result), result.report.title) for result in results]
         self.rows = sorted(rows, key=_severity)
         for index, row in enumerate(self.rows):
             row.index = index
@@ -96,6 +114,8 @@ class Run:
         self.measured = sum(map(_has_measurements, reports))
         self.idle_patterns = _idle_patterns(reports)
         self.stamp = _common_stamp(reports)
+        news = [(row, change) for row in self.rows for change in row.changes if change.is_news]
+        self.news = sorted(news, key=lambda item: item[1].rank)
 
     @property
     def status(self) -> str:
@@ -120,6 +140,16 @@ class Run:
         return f"{text} ({self.cached:,} cached)" if self.cached else text
 
     @property
+    def changed(self) -> str:
+        """Returns such as `36 series compared: 2 slower, 1 faster.`, or nothing."""
+        compared = sum(change.is_compared for row in self.rows for change in row.changes)
+        if not compared:
+            return ""
+        counts = Counter(change.verdict for _, change in self.news)
+        said = ", ".join(f"{count:,} {word}" for word, count in counts.items())
+        return f"{compared:,} series compared: {said or 'none changed beyond its tolerance'}."
+
+    @property
     def false_alarms(self) -> str:
         """Returns what can be promised about a false red, in a sentence or two."""
         sentences = []
@@ -136,16 +166,8 @@ class Run:
         return " ".join(sentences)
 
 
-def _outcome(result: Result) -> str:
-    report = result.report
-    if result.unreachable:
-        return "unreachable"
-    if report.status in ("FAIL", "ERROR"):
-        return report.status.lower() if report.red else "soft_fail"
-    kinds = {finding.kind for finding in report.findings if finding.severity == "excused"}
-    if report.status == "SKIP":
-        return "inconclusive" if kinds == {"inconclusive"} else "excused"
-    return "flaky" if report.flaky else "pass"
+def _outcome(result: Result) -> Outcome:
+    return OUTCOMES["unreachable"] if result.unreachable else outcome_of(result.report)
 
 
 def _has_measurements(report: Report) -> bool:
@@ -170,9 +192,7 @@ def _idle_patterns(reports: list[Report]) -> list[str]:
 
 def _severity(row: Row) -> tuple[int, bool, float]:
     """Within an outcome: wrong answers and crashes, then the slowest, then absent results."""
-    report = row.report
-    only_slow = all(f.kind == "performance" for f in report.findings if f.severity != "note")
-    ratio = (report.ratio or 1.0) if only_slow else 0.0
+    ratio = (row.report.ratio or 1.0) if row.only_slow else 0.0
     return _RANKS[row.outcome.key], row.result.outputs is None, ratio
 
 

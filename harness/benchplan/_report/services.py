@@ -25,8 +25,9 @@ def append_step_summary(run: Run) -> None:
 
 def annotate(run: Run, annotation: Path) -> None:
     style = "error" if run.red else "warning" if run.rows[0].notable else "success"
-    # One context for each step: a retry replaces its own annotation, and no other step's.
-    context = f"benchplan-{os.environ.get('BUILDKITE_STEP_ID', '')}".rstrip("-")
+    # A retry keeps both of these, and so replaces its own annotation and no other job's.
+    job = [os.environ.get(name) for name in ("BUILDKITE_STEP_ID", "BUILDKITE_PARALLEL_JOB")]
+    context = "-".join(filter(None, ["benchplan", *job]))
     command = ["buildkite-agent", "annotate", "--style", style, "--context", context]
     try:
         subprocess.run(

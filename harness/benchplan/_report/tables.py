@@ -1,4 +1,4 @@
-"""The run as a terminal table, as CSV and as JSON."""
+"""The run as CSV and as JSON."""
 
 from __future__ import annotations
 
@@ -8,39 +8,10 @@ import json
 
 from benchplan._base.markup import printable
 from benchplan._report import wording
-from benchplan._report.run import Row, Run
+from benchplan._report.run import Run
 
 FORMAT_VERSION = 1
 _CSV_COLUMNS = "label,status,gpu,engine,workload,batch_size,cur_com,cur_run,ref_run,ratio,reason"
-_TERMINAL_ROWS = 30
-_TERMINAL_CELL = 100
-
-
-def terminal_table(run: Run) -> str:
-    """Lists every case that ran if they fit on a screen, and else the worst."""
-    ran = [row for row in run.rows if not row.result.unreachable]
-    shown = ran if len(ran) <= _TERMINAL_ROWS else [r for r in ran if r.notable][:_TERMINAL_ROWS]
-    lines = []
-    if shown:
-        table = [["RESULT", "CASE", "TIME", "RATIO", "REASON"], *map(_terminal_cells, shown)]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for cells in table:
-            lines.append("  ".join(map(str.ljust, cells, widths)).rstrip())
-        if len(shown) < len(ran):
-            lines.append(f"... and {len(ran) - len(shown):,} more in report.html")
-        lines.append("")
-    return "\n".join([*lines, *run.idle_patterns, f"{run.tally}.", f"{run.headline}."])
-
-
-def _terminal_cells(row: Row) -> list[str]:
-    word = row.outcome.word.upper() if row.report.red else row.outcome.word
-    return [
-        f"{word} (cached)" if row.result.cached else word,
-        wording.one_line(row.title, _TERMINAL_CELL),
-        wording.duration(row.report.execution_duration),
-        wording.ratio(row.report.ratio),
-        wording.one_line(row.reason, _TERMINAL_CELL),
-    ]
 
 
 def csv_table(run: Run) -> str:

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from decimal import ROUND_CEILING, Context
 
+from benchplan._gate.evidence import MISS_RATE
+
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "\N{MICRO SIGN}s"), (1e-9, "ns"))
-_INFINITY = "\N{INFINITY}"
+_BYTE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B"))
+_MULTIPLES = {"s": _TIME_UNITS, "B": _BYTE_UNITS, "byte": _BYTE_UNITS, "bytes": _BYTE_UNITS}
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def number(value: float | None) -> str:
-    """Gives three significant digits, or all of a plain whole part."""
+def number(value: float | None, digits: int = 3) -> str:
+    """Gives so many significant digits, or all of a plain whole part."""
     if value is None:
         return ""
-    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.3g}"
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
 def percent_at_most(bound: float) -> str:
@@ -27,24 +31,29 @@ def percent_at_most(bound: float) -> str:
 
 
 def duration(seconds: float | None) -> str:
-    if seconds is None:
+    return quantity(seconds, "s")
+
+
+def quantity(value: float | None, unit: str, digits: int = 3) -> str:
+    """Gives a time or a size in whichever unit suits it."""
+    if value is None:
         return ""
-    size, unit = next((u for u in _TIME_UNITS if abs(seconds) >= u[0] * 0.9995), _TIME_UNITS[0])
-    return f"{number(seconds / size)} {unit}"
+    if multiples := _MULTIPLES.get(unit):
+        fitting = (item for item in multiples if abs(value) >= item[0] * 0.9995)
+        size, unit = next(fitting, (1.0, unit))
+        value /= size
+    return f"{number(value, digits)} {unit}".rstrip()
 
 
-def quantity(value: float | None, unit: str) -> str:
-    return duration(value) if unit == "s" or value is None else f"{number(value)} {unit}".rstrip()
+def efficiency(share: float | None) -> str:
+    """A share of the baseline platform's speed for each GFLOP/s."""
+    return "" if share is None else f"{number(share * 100)}%"
 
 
-def ratio(value: float | None) -> str:
-    return f"{value:.2f}" if value is not None and 0.01 <= value < 100 else number(value)
-
-
-def interval(bounds: list[float | None] | None) -> str:
-    if not bounds:
-        return ""
-    return f"{ratio(bounds[0]) or 0} to {ratio(bounds[1]) or _INFINITY}"
+def confidence(false_alarm_rate: float | None) -> str:
+    """How often an interval holds the truth: each of its two bounds may be wrong."""
+    share = 1 - MISS_RATE - (false_alarm_rate or 0)
+    return f"{math.floor(round(share * 1000, 6)) / 10:g}%"
 
 
 def one_line(text: str, limit: int) -> str:
@@ -53,6 +62,11 @@ def one_line(text: str, limit: int) -> str:
     if not line.isprintable():
         line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line[: limit + 1])
     return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def filled_columns(table: list[list[str]]) -> list[int]:
+    """Returns the columns that have something under their heading, which is the first row."""
+    return [at for at in range(len(table[0])) if any(cells[at] for cells in table[1:])]
 
 
 def split_platform(name: str) -> tuple[str, str]:

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from benchplan._base.markup import printable_lines
 from benchplan._model.case import Case
+from benchplan._model.changes import changes_in, headline
+from benchplan._model.outcome import outcome_of
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
 from benchplan._model.verdict import SEVERITIES, Comparison, Finding, Verdict
@@ -67,15 +69,20 @@ def redacted(report: Report, redactor: Redactor) -> Report:
 
 
 def closing_lines(report: Report, results: Path | None) -> str:
-    lines = [f"{report.status}: {report.title}{_remark(report)}"]
-    if report.ratio:
-        lines.append(f"  time:      {1 / report.ratio:.3g}x the reference")
+    outcome = outcome_of(report).word
+    status = outcome.upper() if report.status == "SKIP" else report.status
+    lines = [f"{status}: {report.title}{_remark(report)}"]
+    changes = changes_in(report)
+    if change := headline(changes):
+        lines.append(f"  change:    {change}")
+    gains = [change for change in changes if change.row.verdict == "faster"]
+    if len(changes) > 1:
+        lines += [f"  better:    {gain.row.title} {gain.words}" for gain in gains[:_SHOWN_FINDINGS]]
     findings = sorted(
         report.findings, key=lambda f: (SEVERITIES.index(f.severity), not f.is_warning)
     )
     for finding in findings[:_SHOWN_FINDINGS]:
-        label = "warning" if finding.is_warning else finding.severity
-        lines.append(f"  {label + ':':<10} {finding.message}")
+        lines.append(f"  {_label(finding) + ':':<10} {finding.message}")
         if finding.expected or finding.got:
             lines += [f"  expected:  {finding.expected}", f"  got:       {finding.got}"]
     if len(findings) > _SHOWN_FINDINGS:
@@ -87,10 +94,16 @@ def closing_lines(report: Report, results: Path | None) -> str:
     return printable_lines(lines)
 
 
+def _label(finding: Finding) -> str:
+    if finding.severity == "excused" and finding.kind == "inconclusive":
+        return "reason"
+    return "warning" if finding.is_warning else finding.severity
+
+
 def _remark(report: Report) -> str:
     remark = " (flaky: passed only on a retry)" if report.flaky else ""
     if report.status == "SKIP":
-        return f"{remark} (excused: this does not fail the build)"
+        return f"{remark} (this does not fail the build)"
     if report.status != "PASS" and report.soft_fail:
         return " (soft_fail: this does not fail the build)"
     return remark

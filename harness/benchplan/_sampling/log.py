@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
+from benchplan._base.ci_commands import CommandBreaker
 from benchplan._base.markup import printable_line
 from benchplan._model.report import REDACTED
 
@@ -96,8 +97,8 @@ class Log:
         marked: bool = False,
     ) -> None:
         self._redactor, self._marked = redactor, marked
-        self._terminal = terminal if marked else None
-        self._streams = list(filter(None, [file] if marked else [terminal, file]))
+        self._terminal, self._file = terminal, file
+        self._breaker = CommandBreaker()
         self._speaker = ""
         self._tail = b""
         self._size = 0
@@ -116,9 +117,8 @@ class Log:
         line = f"benchplan: {printable_line(self._redactor.message(text))}"
         self._add_line(line)
         self._speaker = ""
-        if self._terminal:
-            self._terminal.write(f"{line}\n".encode())
-            self._terminal.flush()
+        if self._marked:
+            _write(self._terminal, f"{line}\n".encode())
 
     def tail(self) -> str:
         return _last_lines(self._tail)
@@ -144,9 +144,15 @@ class Log:
         self._tail = (self._tail + data)[-_TAIL_BYTES:]
 
     def _emit(self, data: bytes) -> None:
-        for stream in self._streams if data else ():
-            stream.write(data)
-            stream.flush()
+        if not self._marked:
+            _write(self._terminal, self._breaker.broken(data))
+        _write(self._file, data)
+
+
+def _write(stream: BinaryIO | None, data: bytes) -> None:
+    if stream and data:
+        stream.write(data)
+        stream.flush()
 
 
 def _last_lines(data: bytes) -> str:

@@ -6,9 +6,11 @@ import math
 from collections.abc import Iterable
 from typing import TypeVar
 
-from benchplan._report.wording import duration
+from benchplan._report.wording import quantity
 
 _T = TypeVar("_T")
+# The position and the label of each.
+Ticks = list[tuple[float, str]]
 
 # Values are clamped to these, so that no arithmetic on them overflows.
 _SMALLEST, _LARGEST = 1e-30, 1e30
@@ -29,8 +31,7 @@ class Axis:
         low, high = min(points), max(points)
         margin = max((high - low) * _MARGIN, 0.01 if log else abs(high) * 0.01) or 1.0
         self._low, self._high = low - margin, high + margin
-        label = duration if unit == "s" else "{:.4g}".format
-        self.ticks = [(self.at(value), label(value)) for value in self._round_values()]
+        self.ticks = [(self.at(value), quantity(value, unit, 4)) for value in self._round_values()]
 
     def at(self, value: float) -> float:
         """Returns a value's position, from 0 to 100."""

@@ -6,22 +6,11 @@ from dataclasses import dataclass
 
 from benchplan._model.report import Report
 from benchplan._model.series import Series
-from benchplan._model.verdict import Comparison
 from benchplan._report.page.axis import Axis, evenly
 from benchplan._report.run import Row, Run
 
 _SAMPLE_PLOTS = 6
 _SAMPLE_MARKS = 100
-_WORST_FIRST = (
-    "slower",
-    "invalid",
-    "missing",
-    "inconclusive",
-    "changed",
-    "added",
-    "faster",
-    "same",
-)
 
 
 @dataclass
@@ -55,21 +44,15 @@ def grids(run: Run) -> dict[str, Grid]:
     }
 
 
-def comparisons(report: Report) -> list[Comparison]:
-    return sorted(
-        report.comparisons, key=lambda c: (_WORST_FIRST.index(c.verdict), -(c.slowdown or 1))
-    )
-
-
 def uncompared(report: Report) -> list[Series]:
     compared = {row.title for row in report.comparisons}
     return [series for series in report.series if series.title not in compared]
 
 
-def sample_plots(report: Report) -> list[SamplePlot]:
+def sample_plots(row: Row) -> list[SamplePlot]:
     """Returns plots of the series that have several samples, worst first."""
-    series = {item.title: item for item in report.series}
-    controls = {c.title: c.control_values for c in comparisons(report)}
+    series = {item.title: item for item in row.report.series}
+    controls = {change.row.title: change.row.control_values for change in row.changes}
     plots: list[SamplePlot] = []
     for title in {**controls, **series}:
         if title not in series or len(series[title].values) < 2:
@@ -78,9 +61,8 @@ def sample_plots(report: Report) -> list[SamplePlot]:
         sides = {"treatment": values, "control": control} if control else {"samples": values}
         unit = series[title].unit
         axis = Axis([*values, *(control or ())], log=False, unit=unit)
-        name = title if unit in ("", "s") else f"{title} ({unit})"
         marks = {side: (len(own), _marks(own, axis)) for side, own in sides.items()}
-        plots.append(SamplePlot(name, marks, axis))
+        plots.append(SamplePlot(title, marks, axis))
         if len(plots) == _SAMPLE_PLOTS:
             break
     return plots

@@ -1,74 +1,151 @@
 "use strict";
 
+// The address holds all that the reader chose: the open case, the filters and the order. It is the
+// fragment, as the query of a build's artifact is often a signature.
+const choices = () => new URLSearchParams(location.hash.slice(1));
 const byId = (id) => document.getElementById(id);
 const table = byId("table");
-const body = table.tBodies[0];
-const rows = Array.from(body.rows, (element) => ({
+const headers = Array.from(table.tHead.rows[0].cells);
+const controls = Array.from(byId("filters").querySelectorAll("[name]"));
+const dialog = document.querySelector("dialog");
+const rows = Array.from(table.tBodies[0].rows, (element) => ({
   element,
   text: element.cells[1].textContent.toLowerCase(),
-  tags: element.dataset.tags.split(" "),
+  results: element.dataset.results.split(" "),
+  facets: JSON.parse(element.dataset.facets),
 }));
-let limit = Number(table.dataset.firstRows);
+const cases = new Map(
+  Array.from(document.querySelectorAll("template"), (template) => [
+    decodeURIComponent(template.dataset.case),
+    template,
+  ]),
+);
+let tableChoices = null;
+let opener = null;
 
-function refresh() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
-  const tag = byId("outcome").value;
-  const matches = rows.filter(
-    (row) => (!tag || row.tags.includes(tag)) && words.every((word) => row.text.includes(word)),
-  );
-  const shown = matches.slice(0, limit).map((row) => row.element);
-  for (const element of shown) element.hidden = false;
-  body.replaceChildren(...shown);
-  byId("shown").value = `Showing ${shown.length} of ${matches.length}`;
-  byId("show-all").hidden = shown.length === matches.length;
+function choose(changes, { remember = false } = {}) {
+  const next = choices();
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) next.set(name, value);
+    else next.delete(name);
+  }
+  const fragment = `#${String(next).replaceAll("%2F", "/").replaceAll("%2C", ",")}`;
+  history[remember ? "pushState" : "replaceState"](null, "", fragment);
+  follow();
 }
 
-function sortBy(header) {
-  const sign = header.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-  for (const other of header.parentElement.cells) other.removeAttribute("aria-sort");
+function follow() {
+  const chosen = choices();
+  const name = chosen.get("case");
+  chosen.delete("case");
+  // Drawing the table again would take the focus from a link in it.
+  if (String(chosen) !== tableChoices) showTable(chosen);
+  tableChoices = String(chosen);
+  showCase(name);
+}
+
+function matches(row, { name, value }) {
+  if (name === "search") return value.toLowerCase().split(/\s+/).every((word) => row.text.includes(word));
+  return name === "result" ? row.results.includes(value) : row.facets[name] === value;
+}
+
+function sorted(unsorted, order) {
+  const sign = order.startsWith("-") ? -1 : 1;
+  const header = headers.find((cell) => cell.dataset.key === order.replace("-", "")) ?? headers[0];
+  for (const cell of headers) cell.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   const names = new Intl.Collator("en", { numeric: true });
-  for (const row of rows) row.value = row.element.cells[header.cellIndex].dataset.value;
-  rows.sort((a, b) => {
+  for (const row of unsorted) row.value = row.element.cells[header.cellIndex].dataset.value;
+  return unsorted.sort((a, b) => {
     if (a.value === undefined) return sign * names.compare(a.text, b.text);
     // Rows without a number go last in either direction.
     return isNaN(a.value) - isNaN(b.value) || sign * (a.value - b.value) || 0;
   });
-  refresh();
 }
 
-// The address names the open case, so that a link to it can be shared.
-const dialog = document.querySelector("dialog");
-function showCase() {
-  const template = byId(location.hash.slice(1));
-  if (template instanceof HTMLTemplateElement) {
-    dialog.querySelector(".case").replaceChildren(template.content.cloneNode(true));
-    if (!dialog.open) dialog.showModal();
-  } else {
-    dialog.close();
+function showTable(chosen) {
+  for (const control of controls) {
+    const value = chosen.get(control.name) ?? "";
+    if (control.value !== value) control.value = value;
+    if (control.selectedIndex < 0) control.value = "";
+  }
+  const active = controls.filter((control) => control.value);
+  const found = rows.filter((row) => active.every((control) => matches(row, control)));
+  const limit = chosen.has("all") ? Infinity : Number(table.dataset.firstRows);
+  const shown = sorted(found, chosen.get("sort") ?? "").slice(0, limit).map((row) => row.element);
+  for (const element of shown) element.hidden = false;
+  table.tBodies[0].replaceChildren(...shown);
+  byId("shown").value = `Showing ${shown.length} of ${found.length}`;
+  byId("show-all").hidden = shown.length === found.length;
+}
+
+function showCase(name) {
+  if (name === null) return dialog.close();
+  const content = cases.get(name)?.content.cloneNode(true) ?? `This run has no case ${name}.`;
+  dialog.querySelector(".case").replaceChildren(content);
+  dialog.setAttribute("aria-label", name);
+  // A case that a shared link opened has no opener, so any link to it will do.
+  opener ??= Array.from(document.querySelectorAll("a[href^='#case=']")).find(
+    (link) => caseOf(link) === name && link.checkVisibility(),
+  );
+  if (!dialog.open) dialog.showModal();
+}
+
+const caseOf = (link) => decodeURIComponent(link.hash.slice("#case=".length));
+
+async function copy(button) {
+  const command = button.previousElementSibling;
+  // Where the browser refuses, the command is at least selected.
+  getSelection().selectAllChildren(command);
+  try {
+    await navigator.clipboard.writeText(command.textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Selected";
   }
 }
 
-addEventListener("hashchange", showCase);
-dialog.addEventListener("close", () => {
-  if (!dialog.open && location.hash.startsWith("#case-")) history.replaceState(null, "", "#");
-});
-dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
-byId("search").addEventListener("input", refresh);
-byId("outcome").addEventListener("input", refresh);
-byId("show-all").addEventListener("click", () => {
-  limit = Infinity;
-  refresh();
-});
-for (const header of table.tHead.rows[0].cells) {
-  header.addEventListener("click", () => sortBy(header));
+function followLink(link) {
+  if (link.hash.startsWith("#case=")) {
+    opener = link;
+    return choose({ case: caseOf(link) }, { remember: true });
+  }
+  if (link.dataset.result) {
+    const cleared = Object.fromEntries(controls.map((control) => [control.name, ""]));
+    choose({ ...cleared, result: link.dataset.result }, { remember: true });
+  }
+  const section = byId(link.hash.slice(1));
+  section.tabIndex = -1;
+  section.focus({ preventScroll: true });
+  section.scrollIntoView();
 }
-for (const link of document.querySelectorAll("[data-filter]")) {
-  link.addEventListener("click", () => {
-    byId("outcome").value = link.dataset.filter;
-    byId("search").value = "";
-    refresh();
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    followLink(link);
+  } else if (event.target.matches(".copy")) {
+    copy(event.target);
+  } else if (event.target === dialog) {
+    dialog.close();
+  }
+});
+dialog.addEventListener("close", () => {
+  if (dialog.open) return;
+  if (choices().has("case")) choose({ case: "" });
+  opener?.focus();
+  opener = null;
+});
+for (const control of controls) {
+  control.addEventListener("input", () => choose({ [control.name]: control.value }));
+}
+for (const header of headers) {
+  header.addEventListener("click", () => {
+    const reverse = header.getAttribute("aria-sort") === "ascending";
+    choose({ sort: `${reverse ? "-" : ""}${header.dataset.key}` });
   });
 }
-refresh();
-showCase();
+byId("show-all").addEventListener("click", () => choose({ all: "yes" }));
+addEventListener("hashchange", follow);
+follow();

@@ -12,7 +12,9 @@ from benchplan import __version__
 from benchplan._base.markup import printable
 from benchplan._history.trends import Trend
 from benchplan._report import wording
-from benchplan._report.page import charts, details
+from benchplan._report.page import charts, details, health, table, text
+from benchplan._report.page.sizes import size_charts
+from benchplan._report.page.trends import trend_section
 from benchplan._report.run import Run
 
 
@@ -25,28 +27,36 @@ def render_page(run: Run, trends: Sequence[Trend]) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        address=text.address,
+        breakable=text.breakable,
+        command_line=shlex.join,
+        confidence=wording.confidence,
         counted=wording.counted,
         duration=wording.duration,
-        interval=wording.interval,
+        efficiency=wording.efficiency,
+        facets=table.facets_of,
+        health_figures=health.health_figures,
+        health_plots=health.health_plots,
+        health_troubles=health.health_troubles,
         number=wording.number,
         one_line=wording.one_line,
         quantity=wording.quantity,
-        ratio=wording.ratio,
-        web_link=wording.web_link,
-        command_line=shlex.join,
-        comparisons=details.comparisons,
         sample_plots=details.sample_plots,
         uncompared=details.uncompared,
+        web_link=wording.web_link,
     )
-    trend_charts, trend_count = charts.trend_charts(run, trends)
+    sizes, size_count = size_charts(run)
     page = environment.get_template("page.html.j2").render(
         run=run,
+        changes=charts.change_chart(run),
+        sizes=sizes,
+        size_count=size_count,
         grids=details.grids(run),
-        ratios=charts.ratio_chart(run),
+        trends=trend_section(run, trends),
         efficiencies=charts.efficiency_chart(run),
         engines=charts.engine_charts(run),
-        trends=trend_charts,
-        trend_count=trend_count,
+        columns=table.columns(run),
+        filters=table.filters(run),
         style=_resource("page.css"),
         script=_resource("page.js"),
         version=__version__,

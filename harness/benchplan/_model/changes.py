@@ -1,0 +1,112 @@
+"""How each series of a result changed, and the case as a whole, in words."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from benchplan._model.report import Report
+from benchplan._model.scale import SPEED, Scale, scale_of
+from benchplan._model.series import EXECUTION, Series
+from benchplan._model.verdict import Comparison
+
+NO_CHANGE = "no change"
+# A series that is `same` has its estimate spelled out past this factor, as tolerances can be wide.
+_WORTH_SAYING = 1.05
+_NEWS = ("slower", "inconclusive", "faster", "changed")
+_UNCOMPARED = {"invalid": "not comparable", "missing": "missing", "added": "new"}
+_ORDER = (*_NEWS, *_UNCOMPARED, "same")
+
+
+class SeriesChange(NamedTuple):
+    row: Comparison
+    scale: Scale
+
+    @property
+    def is_news(self) -> bool:
+        return self.row.verdict in _NEWS
+
+    @property
+    def is_compared(self) -> bool:
+        return self.row.verdict not in _UNCOMPARED
+
+    @property
+    def verdict(self) -> str:
+        """The stored verdict says `slower` of memory too."""
+        if self.scale == SPEED:
+            return self.row.verdict
+        return {"slower": "worse", "faster": "better"}.get(self.row.verdict, self.row.verdict)
+
+    @property
+    def size(self) -> float:
+        """The factor, whichever way. A change from or to 0 is larger than any other."""
+        slowdown = self.row.slowdown
+        return max(slowdown, 1 / slowdown) if slowdown else math.inf
+
+    @property
+    def words(self) -> str:
+        row = self.row
+        if row.verdict in _UNCOMPARED:
+            return _UNCOMPARED[row.verdict]
+        if not row.slowdown:
+            moved = row.reference != row.current
+            return f"from {row.reference or 0:g} to {row.current or 0:g}" if moved else NO_CHANGE
+        said = self.scale.say(row.slowdown)
+        if row.verdict == "slower" and row.slowdown < 1:  # The plan demands a speed-up.
+            return f"only {said}"
+        if row.verdict == "same" and self.size < _WORTH_SAYING:
+            return NO_CHANGE
+        return f"about {said}" if row.verdict in ("same", "inconclusive") else said
+
+    @property
+    def interval(self) -> str:
+        return self.scale.between(self.row.interval) if self.row.interval else ""
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """Slowdowns, then what is undecided, then speed-ups; the largest of each first."""
+        return _ORDER.index(self.row.verdict), -self.size
+
+
+def changes_in(report: Report) -> list[SeriesChange]:
+    """Returns them in the order of their `rank`."""
+    if not report.comparisons:
+        return _of_a_bare_ratio(report)
+    measured = {series.title: series for series in report.series}
+    changes = []
+    for row in report.comparisons:
+        series = measured.get(row.title) or Series(row.name, row.params, row.unit)
+        changes.append(SeriesChange(row, scale_of(series, report.direction)))
+    return sorted(changes, key=lambda change: change.rank)
+
+
+def headline(changes: list[SeriesChange]) -> str:
+    """Sums up a case, as `1.43x faster in 1 of 6 series`; empty if nothing was compared."""
+    compared = [change for change in changes if change.is_compared]
+    if not compared:
+        return ""
+    first = compared[0]
+    if len(compared) == 1 or first.words == NO_CHANGE:
+        return first.words
+    alike = 1
+    if first.is_news and first.row.verdict != "inconclusive":
+        kind = first.row.verdict, first.scale
+        alike = sum((change.row.verdict, change.scale) == kind for change in compared)
+    start = "up to " if alike > 1 and first.words[0].isdigit() else ""
+    return f"{start}{first.words} in {alike:,} of {len(compared):,} series"
+
+
+def _of_a_bare_ratio(report: Report) -> list[SeriesChange]:
+    """A report of PlaidML's harness has a ratio, and no series."""
+    if not report.ratio or report.ratio < 0:
+        return []
+    too_slow = any(finding.kind == "performance" for finding in report.findings)
+    row = Comparison(
+        EXECUTION,
+        "slower" if too_slow else "same",
+        unit="s",
+        current=report.execution_duration,
+        reference=report.reference_duration,
+        slowdown=1 / report.ratio,
+    )
+    return [SeriesChange(row, SPEED)]
