@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from benchplan._cli.main import main
+from tests.support.pytorch import pytorch_python
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -57,6 +58,12 @@ def conformance():
     if not folder:
         pytest.skip("BENCHPLAN_CONFORMANCE does not name the folder of conformance data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    """A test that asks for this must be marked `slow`."""
+    return pytorch_python()
 
 
 @pytest.fixture
