@@ -22,11 +22,14 @@ class Row(NamedTuple):
         return f"| {' | '.join(self[:-1])} | {verdict} |"
 
 
-def ratio_row(measure: str, ours: float, other: float, most: float) -> Row:
+def ratio_row(measure: str, ours: float, other: float, most: float | None = None) -> Row:
+    """`most` is the target for ours over the other's time."""
     times = f"{ours:.2f} s", f"{other:.2f} s"
+    in_words = f"{other / ours:.1f}x faster" if ours <= other else f"{ours / other:.1f}x slower"
+    if most is None:
+        return Row(measure, *times, in_words)
     if most < 1:
-        result = f"{other / ours:.1f}x faster" if ours <= other else f"{ours / other:.1f}x slower"
-        target = f"at least {1 / most:.3g}x faster"
+        result, target = in_words, f"at least {1 / most:.3g}x faster"
     else:
         result, target = f"{ours / other:.2f}x", f"at most {most:g}x"
     return Row(measure, *times, result, target, ours / other <= most)

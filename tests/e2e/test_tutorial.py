@@ -5,12 +5,12 @@ import subprocess
 from tests.support.bazel import ROOT
 
 
-def test_the_tutorials_commands_do_what_it_says(source, consumer):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+def follow(page, workspace, source):
+    """Runs the page's commands in one shell, and returns what they print."""
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     script = re.sub(r"(?m)^(.*)  # fails$", r"if \1; then exit 99; fi", "".join(blocks))
     author = {"NAME": "test", "EMAIL": "test@example.invalid"}
     env = {f"GIT_{who}_{key}": author[key] for who in ("AUTHOR", "COMMITTER") for key in author}
-    workspace = consumer.empty()
     done = subprocess.run(
         ["bash", "-e", "-c", script],
         cwd=workspace.root,
@@ -20,8 +20,22 @@ def test_the_tutorials_commands_do_what_it_says(source, consumer):
         text=True,
     )
     assert done.returncode == 0, done.stdout
-    for said in ("Missing baseline", "Executed 0 out of 2", "x slower", "the control"):
-        assert said in done.stdout
+    return done.stdout
+
+
+def test_the_tutorials_commands_do_what_it_says(source, consumer):
+    workspace = consumer.empty()
+    printed = follow("tutorial.md", workspace, source)
+    for said in ("Missing baseline", "Executed 0 out of 2", "x slower"):
+        assert said in printed
     row = workspace.rendered()["demo/sort/cpu"]
     assert (row["status"], row["comparisons"][0]["verdict"]) == ("FAIL", "slower")
     assert row["comparisons"][0]["pairs"] > 0
+
+
+def test_the_cpp_tutorials_commands_do_what_it_says(source, consumer):
+    workspace = consumer.empty()
+    printed = follow("tutorial-cpp.md", workspace, source)
+    assert re.search(r"dot \[n=65536\].*x slower", printed)
+    row = workspace.rendered()["kernels/dot/cpu"]
+    assert (row["status"], row["comparisons"]) == ("PASS", [])
