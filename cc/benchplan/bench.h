@@ -3,6 +3,7 @@
 //   namespace bench = benchplan::bench;
 //   bench::time("dot", [&] { return dot(x, y); }, bench::Time().param("n", n).flops(2.0 * n));
 //   bench::value("allocations", count, bench::Value().unit("count").lower_is_better());
+//   bench::output("y", y, bench::Output().param("n", n).reference(exact_y));
 //   bench::check("deterministic", first == second);
 //
 // This one file needs only C++17 and POSIX, so it can be copied into any build.
@@ -16,20 +17,24 @@
 #endif
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <cmath>
+#include <complex>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <iomanip>
+#include <iterator>
 #include <limits>
 #include <locale>
 #include <mutex>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -185,16 +190,21 @@ inline int open_pipe(const char* name, int flags) {
   return uninterrupted(path.c_str(), [&] { return ::open(path.c_str(), flags | O_CLOEXEC); });
 }
 
+inline void write_all(int file, const char* what, const void* data, std::size_t size) {
+  const char* const bytes = static_cast<const char*>(data);
+  for (std::size_t sent = 0; sent < size;) {
+    sent += static_cast<std::size_t>(
+        uninterrupted(what, [&] { return ::write(file, bytes + sent, size - sent); }));
+  }
+}
+
 inline void send(const char* kind, const std::string& fields) {
   static const int messages = open_pipe("messages", O_WRONLY);
   static std::mutex writing;  // A long line takes several writes.
   const std::lock_guard<std::mutex> guard(writing);
   const std::string line =
       text(R"({"protocol": 1, "kind": ")", kind, R"(", "pid": )", ::getpid(), ", ", fields, "}\n");
-  for (std::size_t sent = 0; sent < line.size();) {
-    sent += static_cast<std::size_t>(uninterrupted(
-        "messages", [&] { return ::write(messages, line.data() + sent, line.size() - sent); }));
-  }
+  write_all(messages, "messages", line.data(), line.size());
 }
 
 // No order follows another before it is answered, so this never reads too far.
@@ -333,6 +343,96 @@ inline double time_by_hand(const Series& series, const Fields<double>& work, con
   return seconds;
 }
 
+// ---- Outputs, as .safetensors files ----
+
+template <typename T>
+std::string dtype_of() {
+  constexpr std::size_t bits = 8 * sizeof(T);
+  if constexpr (std::is_same_v<T, bool>) {
+    return "bool";
+  } else if constexpr (std::is_integral_v<T>) {
+    return text(std::is_signed_v<T> ? "int" : "uint", bits);
+  } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
+    return text("float", bits);
+  } else {
+    static_assert(std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>,
+                  "name the dtype, as in bench::Array(data, shape, \"bfloat16\")");
+    return text("complex", bits);
+  }
+}
+
+struct Dtype {
+  const char* name;
+  const char* code;
+  std::size_t bytes;
+};
+
+inline Dtype dtype_named(const std::string& name) {
+  // clang-format off
+  static constexpr Dtype kDtypes[] = {
+      {"bool", "BOOL", 1},
+      {"int8", "I8", 1}, {"int16", "I16", 2}, {"int32", "I32", 4}, {"int64", "I64", 8},
+      {"uint8", "U8", 1}, {"uint16", "U16", 2}, {"uint32", "U32", 4}, {"uint64", "U64", 8},
+      {"float16", "F16", 2}, {"float32", "F32", 4}, {"float64", "F64", 8}, {"bfloat16", "BF16", 2},
+      {"float8_e4m3fn", "F8_E4M3", 1}, {"float8_e4m3fnuz", "F8_E4M3FNUZ", 1},
+      {"float8_e5m2", "F8_E5M2", 1}, {"float8_e5m2fnuz", "F8_E5M2FNUZ", 1},
+      {"float8_e8m0fnu", "F8_E8M0", 1}, {"complex64", "C64", 8}, {"complex128", "C128", 16}};
+  // clang-format on
+  for (const Dtype& dtype : kDtypes) {
+    if (name == dtype.name) return dtype;
+  }
+  throw std::invalid_argument("there is no dtype " + name + "; give one such as bfloat16");
+}
+
+struct Tensor {
+  const void* data;
+  std::vector<std::int64_t> shape;
+  Dtype dtype;
+};
+
+inline std::string json(const std::vector<std::int64_t>& shape) {
+  std::string out;
+  for (const std::int64_t length : shape) out += text(out.empty() ? "" : ", ", length);
+  return '[' + out + ']';
+}
+
+// Only for people. The checksum (FNV-1a) tells apart the titles that it blurs.
+inline std::string file_name(const std::string& title) {
+  std::string stem;
+  std::uint32_t checksum = 2166136261u;
+  for (const char character : title) {
+    checksum = (checksum ^ static_cast<unsigned char>(character)) * 16777619u;
+    if (std::isalnum(character, std::locale::classic()) || character == '=' || character == '-') {
+      stem += character;
+    } else if (!stem.empty() && stem.back() != '_') {
+      stem += '_';
+    }
+  }
+  return text(stem.substr(0, 100), '-', std::hex, checksum, ".safetensors");
+}
+
+// Returns false if the folder has an array of that title already.
+inline bool write_tensor(const std::string& folder, const std::string& title, const Tensor& array) {
+  std::size_t bytes = array.dtype.bytes;
+  for (const std::int64_t length : array.shape) bytes *= static_cast<std::size_t>(length);
+  std::string header =
+      text('{', json(title), R"(: {"dtype": ")", array.dtype.code, R"(", "shape": )",
+           json(array.shape), R"(, "data_offsets": [0, )", bytes, "]}}");
+  header.append((8 - header.size() % 8) % 8, ' ');
+  const std::uint64_t length = header.size();
+
+  const std::string path = folder + '/' + file_name(title);
+  ::mkdir(folder.c_str(), 0777);
+  const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (file < 0 && errno == EEXIST) return false;
+  if (file < 0) throw std::system_error(errno, std::generic_category(), path);
+  write_all(file, path.c_str(), &length, sizeof length);
+  write_all(file, path.c_str(), header.data(), header.size());
+  write_all(file, path.c_str(), array.data, bytes);
+  ::close(file);
+  return true;
+}
+
 }  // namespace detail
 
 // The options of `time`.
@@ -402,6 +502,61 @@ class Value {
   std::string unit_, better_;
 };
 
+// Refers to elements in the host's memory, in C order. It copies nothing, so they must outlive it.
+class Array {
+ public:
+  // A std::vector or the like, as one axis.
+  template <typename Container, typename = decltype(std::data(std::declval<const Container&>()))>
+  Array(const Container& elements)
+      : Array(std::data(elements), {static_cast<std::int64_t>(std::size(elements))}) {}
+
+  template <typename T>
+  Array(const T* data, std::vector<std::int64_t> shape)
+      : Array(data, std::move(shape), detail::dtype_of<T>()) {}
+
+  // For a type that C++17 lacks. `dtype` is PyTorch's name for it, such as "bfloat16".
+  template <typename T>
+  Array(const T* data, std::vector<std::int64_t> shape, const std::string& dtype)
+      : tensor_{data, std::move(shape), detail::dtype_named(dtype)} {
+    if constexpr (!std::is_void_v<T>) {
+      if (sizeof(T) != tensor_.dtype.bytes) {
+        throw std::invalid_argument(detail::text(sizeof(T), "-byte elements are not ", dtype));
+      }
+    }
+    for (const std::int64_t length : tensor_.shape) {
+      if (length < 0) throw std::invalid_argument(detail::text("an axis has the length ", length));
+    }
+  }
+
+  const detail::Tensor& tensor() const { return tensor_; }
+
+ private:
+  detail::Tensor tensor_;
+};
+
+// The options of `output`.
+class Output {
+ public:
+  template <typename T>
+  Output& param(const std::string& name, const T& value) {
+    detail::set(params_, name, detail::param_text(value));
+    return *this;
+  }
+
+  // What the output should be, in its own dtype or a wider one. Without it, the output is held
+  // against the golden or the control.
+  Output& reference(const Array& array) {
+    reference_ = array;
+    return *this;
+  }
+
+ private:
+  friend void output(const std::string&, const Array&, const Output&);
+
+  detail::Fields<std::string> params_;
+  std::optional<Array> reference_;
+};
+
 // The options of `check`.
 class Check {
  public:
@@ -465,6 +620,28 @@ inline void value(const std::string& name, double number, const Value& options) 
 }
 
 inline void value(const std::string& name, double number) { value(name, number, Value()); }
+
+// Has the runner judge an array. It is written at once.
+inline void output(const std::string& name, const Array& array, const Output& options) {
+  using detail::text, detail::title;
+  detail::Series series = detail::series(name, options.params_);
+  const detail::Tensor& tensor = array.tensor();
+  const char* const results = std::getenv("BENCHPLAN_RESULTS");
+  if (results == nullptr) {
+    const std::string layout = text(": ", tensor.dtype.name, ' ', detail::json(tensor.shape));
+    detail::print_row("not judged", "", "", title(series) + layout);
+    return;
+  }
+  const std::string folder = text(results, "/outputs");
+  for (int next = 2; !detail::write_tensor(folder, title(series), tensor); ++next) {
+    detail::set(series.params, "occurrence", text(next));
+  }
+  if (options.reference_) {
+    detail::write_tensor(text(results, "/references"), title(series), options.reference_->tensor());
+  }
+}
+
+inline void output(const std::string& name, const Array& array) { output(name, array, Output()); }
 
 // Records a pass or a failure. A failure fails the case, and the program goes on.
 inline void check(const std::string& name, bool passed, const Check& options) {

@@ -10,7 +10,11 @@ import pytest
 
 HARNESS = Path(__file__).parents[2] / "harness"
 _DATA = os.environ.get("BENCHPLAN_CONFORMANCE")
-TRAPS = sorted(path.name for path in Path(_DATA, "traps/verdicts").iterdir()) if _DATA else [""]
+TRAPS = [
+    f"{kind}/{path.name}"
+    for kind in ("verdicts", "outputs")
+    for path in sorted(Path(_DATA or "", "traps", kind).glob("*"))
+] or [""]
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +30,7 @@ def variables(tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TRAPS)
 def test_the_verdict_is_right(conformance, variables, name):
-    trap = conformance / "traps/verdicts" / name
+    trap = conformance / "traps" / name
     command = ["bash", conformance / "traps/run", trap]
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     right = (trap / "check.sh").read_text().splitlines()[0]

@@ -4,11 +4,13 @@ import io
 import json
 import uuid
 
+import ml_dtypes
 import numpy as np
 import pytest
 from junitparser import JUnitXml
 
-from tests.support.bazel import processes_with
+from tests.support.bazel import PLAN_TESTS, processes_with
+from tests.support.outputs import safetensors
 
 SLEEPER = f"9{uuid.uuid4().int % 10**8}"
 
@@ -38,12 +40,31 @@ SUITES:
       skipped: {{args: [exit 3], skip: yes}}
       flaky: {{args: ['test -e ran || ! touch ran'], retry: 1, compare: no}}
       sharded: {{args: ['echo shard $3 of $5'], shards: 3, compare: no}}
+  named:
+    platforms: {{cpu: {{pipelines: [ci]}}}}
+    runner: sh
+    data: [samples]
+    args: [-c, 'mkdir $1/outputs; cp samples/y.safetensors $1/outputs', sh, '{{results}}']
+    compare: outputs
+    outputs: yes
+    workloads:
+      new: {{}}
+      built: {{golden_outputs: ':built'}}
+      laid_out: {{golden_outputs: ':laid_out'}}
   elsewhere:
     platforms: {{cuda-card: {{pipelines: [ci]}}, mac: {{pipelines: [ci]}}}}
     runner: 'true'
     compare: no
     workloads: {{w: {{}}}}
 """
+GOLDEN_TARGETS = """
+genrule(name = "built", srcs = ["y.in"], outs = ["any.safetensors"], cmd = "cp $< $@")
+filegroup(name = "laid_out", srcs = glob(["large/**"]))
+"""
+
+
+def bfloat16(*values):
+    return safetensors({"y": np.array(values, ml_dtypes.bfloat16)})
 
 
 def npy(*values):
@@ -60,11 +81,15 @@ def ran(consumer):
         "samples/oom.json": '{"exception": "device out of memory"}',
         "samples/right.npy": npy(1.0, 2.0),
         "samples/wrong.npy": npy(1.0, 2.5),
+        "samples/y.safetensors": bfloat16(1, 2),
+        "ci/y.in": bfloat16(1, 3),
+        "ci/large/named/laid_out/cpu/BATCH_SIZE=0/outputs/y.safetensors": bfloat16(1, 2),
+        "ci/large/named/another/cpu/BATCH_SIZE=0/outputs/y.safetensors": bfloat16(5, 5),
     }
     for name in ("good", "wrong", "slow", "silent"):
         files[f"ci/golden/s/{name}/cpu/BATCH_SIZE=0/result.json"] = files["samples/fast.json"]
         files[f"ci/golden/s/{name}/cpu/BATCH_SIZE=0/result.npy"] = files["samples/right.npy"]
-    consumer.reset(PLAN, files=files)
+    consumer.reset(PLAN, PLAN_TESTS + GOLDEN_TARGETS, files)
     return consumer.test("//ci:all", "--sandbox_default_allow_network=false", code=3)
 
 
@@ -98,6 +123,11 @@ def test_a_failure_ends_with_expected_got_and_how_to_reproduce(consumer, ran):
     assert "expected:  2.0 at [1]" in expected
     assert "got:       2.5" in got
     assert again.endswith("bazel run //ci:s/wrong/cpu")
+
+
+def test_goldens_can_come_from_a_label(consumer, ran):
+    assert ran.status["named/laid_out/cpu"] == "PASSED"
+    assert "at [1], is 2 and should be 3" in consumer.report("named/built/cpu")["reason"]
 
 
 def test_history_never_counts_a_cached_result_again(consumer, ran, tmp_path):
@@ -175,6 +205,7 @@ def test_accept_turns_a_slowdown_into_the_reference_and_refuses_a_crash(consumer
     before = golden.read_text()
     consumer.bazel("run", "//ci:accept", "--", "s/slow/cpu", "--dry-run")
     assert golden.read_text() == before
-    consumer.bazel("run", "//ci:accept", "--", "s/slow/cpu")
-    consumer.test("//ci:s/slow/cpu")
+    consumer.bazel("run", "//ci:accept", "--", "s/slow/cpu", "named/new/cpu")
+    assert ran.status["named/new/cpu"] == "FAILED"
+    consumer.test("//ci:s/slow/cpu", "//ci:named/new/cpu")
     assert "refuse" in consumer.bazel("run", "//ci:accept", "--", "s/silent/cpu", code=1).stdout

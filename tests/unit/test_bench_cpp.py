@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from benchplan._formats.outputs.stored import dtype_named
+from benchplan.bench._safetensors import CODES
 from tests.support.bazel import ROOT
 
 pytestmark = [
@@ -56,6 +58,21 @@ void measure() {
   }
 }
 
+void give_outputs() {
+  const std::vector<float> y = {1, 2, 3, 4, 5, 6};
+  const double exact[] = {1, 2, 3, 4, 5.5, 6};
+  bench::output("y", {y.data(), {2, 3}}, bench::Output().param("n", 2).reference({exact, {2, 3}}));
+  const std::uint16_t halves[] = {0x3f80, 0x4000};
+  const std::vector<double> both = {1, 2};
+  for (int call = 0; call < 2; ++call) {
+    bench::output("a \"b\"", {halves, {2}, "bfloat16"}, bench::Output().reference(both));
+  }
+  const std::vector<std::int64_t> ids = {7};
+  bench::output("ids", ids, bench::Output().reference(ids));
+  bench::check("sorted", y[1] < y[0], bench::Check().param("n", 2).detail("1 < 2"));
+  bench::check("there", true);
+}
+
 template <typename Call>
 void expect_throw(Call call) {
   try {
@@ -71,6 +88,10 @@ int main(int, char** argv) {
   const std::string mode = argv[1];
   if (mode == "measure") {
     measure();
+  } else if (mode == "outputs") {
+    give_outputs();
+  } else if (mode == "crash") {
+    throw std::runtime_error("no device\nsee the manual");
   } else if (mode == "throw") {
     expect_throw([] { bench::time("first", [] { throw std::runtime_error("no \"device\""); }); });
     expect_throw([] { bench::time("second", [] { throw 1; }); });
@@ -79,6 +100,8 @@ int main(int, char** argv) {
     expect_throw([] { bench::time(" ", [] {}); });
     expect_throw([] { bench::Time().flops(0); });
     expect_throw([] { bench::value("loss", std::strtod("nan", nullptr)); });
+    expect_throw([] { bench::Array("bytes", {2}, "bfloat16"); });
+    expect_throw([] { bench::Array("bytes", {2}, "fp8"); });
   } else {
     interrupt_often();
     bench::time("spin", [steps = std::stoi(mode)] { spin(steps); });
@@ -146,7 +169,42 @@ def test_mistakes_are_refused(program):
         "caught: the first argument must be the name of a series",
         "caught: flops must be above 0, not 0",
         "caught: loss must be a finite number, not nan",
+        "caught: 1-byte elements are not bfloat16",
+        "caught: there is no dtype fp8; give one such as bfloat16",
     ]
+
+
+def test_outputs_and_checks_are_judged(bench, program):
+    report = run(bench, program, "outputs", compare="outputs").report
+    assert report["failures"] == [
+        "the check sorted [n=2] failed: 1 < 2",
+        "the output y [n=2] differs from its computed reference in 1 of 6 elements (16.7%); "
+        "the worst, at [1, 1], is 5.0 and should be 5.5",
+    ]
+    assert [(row["name"], row["dtype"]) for row in report["outputs"] if row["passed"]] == [
+        ('a "b"', "bfloat16"),
+        ('a "b" [occurrence=2]', "bfloat16"),
+        ("ids", "int64"),
+    ]
+    assert by_hand(program, "outputs")[1].split() == [
+        "not",
+        "judged",
+        "y",
+        "[n=2]:",
+        "float32",
+        "[2,",
+        "3]",
+    ]
+
+
+def test_the_header_knows_the_dtypes_that_the_runner_does():
+    header = (ROOT / "cc/benchplan/bench.h").read_text()
+    rows = re.findall(r'\{"(\w+)", "(\w+)", (\d+)\}', header)
+    assert rows == [(name, code, str(dtype_named(name).itemsize)) for name, code in CODES.items()]
+
+
+def test_a_crash_is_headed_by_the_exception(bench, program):
+    assert run(bench, program, "crash").report["reason"].endswith("std::runtime_error: no device")
 
 
 def test_by_hand_it_prints_the_table_that_python_does(program):

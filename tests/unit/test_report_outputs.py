@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from benchplan._model.codec import encode
 from benchplan._model.junit import junit_xml
+from benchplan._model.outputs import OutputResult
+from benchplan._model.series import Check
 from benchplan._model.verdict import Finding
 from benchplan._report.markdown import MAX_BYTES, markdown
 from benchplan._report.run import Run
@@ -40,6 +42,19 @@ def render(benchplan, tmp_path, monkeypatch):
         return result
 
     return run
+
+
+def test_a_wrong_output_and_a_failed_check_are_shown_among_many(render):
+    message = "the output y [n=2] differs from the golden in 3 of 4 elements"
+    wrong = report("wrong", "FAIL", findings=[Finding("failure", "correctness", message)])
+    wrong.outputs = [OutputResult(f"right{n}", "computed", True, "int8") for n in range(300)]
+    wrong.outputs += [OutputResult("y [n=2]", "golden", False, "bfloat16", [2, 2], 3)]
+    wrong.checks = [Check("sorted", "fail", detail="1 < 2")]
+    result = render([wrong])
+    assert message in result.out and "in 3 of 4 elements" in result.read("summary.md")
+    page = " ".join(re.sub("<[^>]*>", " ", result.read("report.html").replace("<wbr>", "")).split())
+    assert "y [n=2] bfloat16 [2, 2] fail the golden 3 right0" in page
+    assert "101 more in results.json" in page and "sorted 1 &lt; 2 fail" in page
 
 
 def test_a_red_run(render):

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchplan._history.trends import Point, Step, Trend
+from benchplan._model.outputs import OutputResult
 from benchplan._model.series import Check
 from benchplan._model.verdict import Finding
 from benchplan._report.outputs import write_outputs
@@ -57,7 +58,8 @@ def urls(tmp_path_factory):
     slow = next(synthetic_reports(1, ["tf-cpu"], slow_share=1))
     findings = [Finding("error", HOSTILE, HOSTILE, HOSTILE, HOSTILE)]
     hostile = report(HOSTILE, "ERROR", HOSTILE, findings=findings, log_tail=HOSTILE)
-    hostile.checks = [Check(HOSTILE, HOSTILE)]
+    hostile.checks = [Check(HOSTILE, HOSTILE, detail=HOSTILE)]
+    hostile.outputs = [OutputResult(HOSTILE, "golden", False, HOSTILE)]
     kernels = pull_request()
     runs = {
         "models": ([*models, slow, hostile], [trend(slow, HOSTILE, "s", [1] * 5 + [1.3] * 4)]),

@@ -10,8 +10,8 @@ from typing import get_args, get_type_hints
 import pytest
 
 from benchplan._environments.lock import recipe_for
-from benchplan._formats.arrays import open_array
 from benchplan._formats.format import FORMATS, read_baseline
+from benchplan._formats.outputs.npy import read_npy
 from benchplan._history.store import read_alarms, read_runs
 from benchplan._model.baseline import BASELINE, Baseline
 from benchplan._model.bench_results import BENCH_RESULTS, BenchResults
@@ -19,6 +19,7 @@ from benchplan._model.case import Environment
 from benchplan._model.case_id import CaseId
 from benchplan._model.codec import NewerFormatError, StoredFormat
 from benchplan._model.observation import Launch
+from benchplan._model.outputs import OutputResult
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
 from benchplan._model.verdict import Change, Comparison, Finding, Status
@@ -70,6 +71,7 @@ def documented(heading):
         ("A launch", Launch.__annotations__),
         ("A series", Series.__annotations__),
         ("A check", Check.__annotations__),
+        ("An output", OutputResult.__annotations__),
         ("A comparison", Comparison.__annotations__),
         ("baseline.json", BASELINE.encode(Baseline([]))),
         ("bench.json", BENCH_RESULTS.encode(BenchResults([]))),
@@ -109,7 +111,9 @@ def test_v1_goldens():
     result = FORMATS.get("plaidml").read_baseline(folder / "result.json")
     assert [series.typical for series in result.series] == [0.25, 2.0]
     assert result.hardware == "Toy CPU, 2 cores"
-    assert open_array(folder / "result.npy").tolist() == [1, 2, 3]
+    outputs = read_npy(folder / "result.npy")
+    with outputs.opened() as stream:
+        assert outputs.read(stream, outputs.size).tolist() == [1, 2, 3]
     read = [BASELINE.encode(read_baseline(path)) for path in V1.glob("golden/**/baseline.json")]
     assert_whole(read, stored("golden/**/baseline.json"))
 

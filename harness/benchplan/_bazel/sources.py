@@ -31,11 +31,15 @@ class Sources:
         return self._listings[folder]
 
     def has(self, root: Path, relative: str) -> bool:
-        for part in relative.split("/"):
-            if part not in self.listing(root):
-                return False
-            root /= part
-        return root.is_file()
+        return self._exists(root, relative) and (root / relative).is_file()
+
+    def files_at(self, root: Path, relative: str) -> dict[str, Path]:
+        """Returns that file, or all under that folder, by their paths from `root`."""
+        if not self._exists(root, relative):
+            return {}
+        path = root / relative
+        files = [path] if path.is_file() else self._files(path, set(), frozenset())
+        return {file.relative_to(root).as_posix(): file for file in files}
 
     def expand_all(self, root: Path, patterns: list[str], left_out: set[Path]) -> dict[str, Path]:
         """Returns the files that paths or globs name, with all files under such folders."""
@@ -68,6 +72,13 @@ class Sources:
 
     def digest(self, links: Mapping[str, str]) -> str:
         return value_digest([self._digests[name] for name in links.values()]) if links else ""
+
+    def _exists(self, root: Path, relative: str) -> bool:
+        for part in relative.split("/"):
+            if part not in self.listing(root):
+                return False
+            root /= part
+        return True
 
     def _files(self, folder: Path, left_out: set[Path], above: frozenset[Path]) -> Iterator[Path]:
         if folder.resolve() in above:

@@ -139,15 +139,15 @@ class _Writer:
         return self._tree(files, role)
 
     def _golden_tree(self, case: Case) -> str:
-        def find(name: str) -> Path | None:
-            return next((r / name for r in self._golden_roots if self._sources.has(r, name)), None)
+        def find(name: str) -> dict[str, Path]:
+            found = (self._sources.files_at(root, name) for root in self._golden_roots)
+            return next(filter(None, found), {})
 
-        names = {
-            name
-            for shard in range(case.shards)
-            for name in golden_files(case, shard, lambda name: find(name) is not None).values()
-        }
-        return self._tree({name: path for name in names if (path := find(name))}, "golden")
+        files = {}
+        for shard in range(case.shards):
+            for name in golden_files(case, shard, lambda name: bool(find(name))).values():
+                files.update(find(name))
+        return self._tree(files, "golden")
 
     def _other_trees(self, case: Case) -> dict[str, str]:
         assert self._other
@@ -193,7 +193,7 @@ class _Writer:
     def _target_set(self, case: Case) -> str:
         builds = [case.treatment, *([case.control] if case.control else [])]
         labels = {label for build in builds for label in built_labels(build)}
-        labels.update(filter(is_label, case.data))
+        labels.update(filter(is_label, [*case.data, case.criteria.golden_label]))
         if not labels:
             return ""
         key = f"targets_{value_digest(sorted(labels))[:12]}"

@@ -85,7 +85,7 @@ def run(args: argparse.Namespace) -> int:
             refused += 1
             print(printable_lines([f"refuse {report.folder}", f"  {refusal}"]))
 
-    changed = sum(update.content is not None for update in updates)
+    changed = sum(update.changes for update in updates)
     print(
         f"Files: {changed} to write, {len(updates) - changed} unchanged. "
         f"Results: {refused} refused, {skipped} skipped (not run, or nothing to store).",
@@ -110,7 +110,13 @@ def _has_nothing_to_give(result: Result) -> bool:
 
 
 def _shown(update: Update) -> Update:
-    if update.content or update.lines:
-        verb = "keep" if not update.content else "update" if update.path.exists() else "create"
-        print(printable_lines([f"{verb} {update.path}", *(f"  {line}" for line in update.lines)]))
+    if update.changes or update.lines:
+        heading = f"{_verb(update)} {update.path}"
+        print(printable_lines([heading, *(f"  {line}" for line in update.lines)]))
     return update
+
+
+def _verb(update: Update) -> str:
+    if update.content:
+        return "update" if update.path.exists() else "create"
+    return "remove" if update.removed else "keep"

@@ -7,15 +7,16 @@ from collections.abc import Callable
 from benchplan._formats.format import FORMATS
 from benchplan._model.case import Case
 from benchplan._model.case_id import CaseId
+from benchplan._model.outputs import OUTPUTS_FOLDER
 from benchplan._model.references import Role
 from benchplan._model.report import OUTPUT_FILE
 from benchplan._model.series import EXECUTION
 
 
 def golden_files(case: Case, shard: int, exists: Callable[[str], bool]) -> dict[Role, str]:
-    """Returns paths under the golden root; a file that is absent has no entry.
+    """Returns paths under the golden root; one that is absent has no entry.
 
-    A shard without goldens of its own uses the case's.
+    That of named outputs is a folder. A shard without goldens of its own uses the case's.
     """
     criteria, format = case.criteria, FORMATS.get(case.reading.format)
     baseline_case = case.id.on(criteria.baseline_platform)
@@ -27,6 +28,8 @@ def golden_files(case: Case, shard: int, exists: Callable[[str], bool]) -> dict[
         wanted["efficiency"] = (baseline_case, format.baseline_file)
     if criteria.golden_outputs:
         wanted["outputs"] = (baseline_case, OUTPUT_FILE)
+    if criteria.outputs and criteria.has_named_outputs:
+        wanted["named_outputs"] = (baseline_case, OUTPUTS_FOLDER)
     found: dict[Role, str] = {}
     for role, (owner, name) in wanted.items():
         folders = (owner.shard_folder(shard, case.shards), owner.folder)

@@ -15,6 +15,7 @@ from benchplan._model.case import EVERY_MODEL, Case
 from benchplan._model.matching import selected
 from benchplan._model.obligations import LAUNCH, TIMING, Obligation
 from benchplan._model.observation import Observation
+from benchplan._model.outputs import OutputResult
 from benchplan._model.references import References
 from benchplan._model.series import COMPILE, EXECUTION
 from benchplan._model.verdict import Comparison, Finding, Verdict, status_of
@@ -43,6 +44,7 @@ def judge(
         unmeasured(case, ruling.findings, excusable),
         series=measured.series,
         checks=shown_checks(record),
+        outputs=_output_results(record),
         launches=[item.launch for item in observations],
         execution_duration=typical(measured.series, EXECUTION),
         compile_duration=typical(measured.series, COMPILE),
@@ -65,13 +67,16 @@ def _is_empty(record: Record) -> bool:
     def has_nothing(item: Observation) -> bool:
         unreadable = item.problem and not item.empty
         outputs = any(summary.shape is not None for summary in item.outputs)
+        outputs |= bool(item.named and (item.named.names or item.named.problem))
         found = selected(item.measured.series) or item.measured.checks or outputs
         return item.completed and not unreadable and not found
 
     criteria, observations = record.case.criteria, record.observations
     if criteria.results_optional or record.references.any_stored or not observations:
         return False
-    owes_results = criteria.timing or any(item.empty or item.outputs for item in observations)
+    owes_results = criteria.timing or any(
+        item.empty or item.outputs or item.named for item in observations
+    )
     return owes_results and all(map(has_nothing, observations))
 
 
@@ -84,7 +89,7 @@ def _rule(record: Record) -> Ruling:
     fatal = [fault for _, fault in faults if fault not in explicable and fault not in waived]
     if fatal:
         # Nothing more can be asked of these launches, but what they did show still counts.
-        shown = _joined([judge_soundness(record), judge_outputs(record), judge_checks(record)])
+        shown = _joined([judge_soundness(record), _judge_correctness(record)])
         return Ruling(list(dict.fromkeys([*fatal, *shown.findings])))
 
     ruling = _joined(
@@ -95,8 +100,7 @@ def _rule(record: Record) -> Ruling:
             judge_patterns(record),
             _without_control(waived) if waived else _judge_timing(record),
             Ruling(record.reference_problems("efficiency")),
-            judge_outputs(record),
-            judge_checks(record),
+            _judge_correctness(record),
             judge_rows(record),
         ]
     )
@@ -114,6 +118,23 @@ def _judge_timing(record: Record) -> Ruling:
     from benchplan._judge.control import judge_paired_timing
 
     return judge_paired_timing(record)
+
+
+def _judge_correctness(record: Record) -> Ruling:
+    rulings = [judge_outputs(record), judge_checks(record)]
+    if any(item.named for item in record.observations):
+        from benchplan._judge.named_outputs import judge_named_outputs
+
+        rulings.append(judge_named_outputs(record))
+    return _joined(rulings)
+
+
+def _output_results(record: Record) -> list[OutputResult]:
+    if not any(item.named for item in record.observations):
+        return []
+    from benchplan._judge.named_outputs import output_results
+
+    return output_results(record)
 
 
 def _without_control(excuses: list[Finding]) -> Ruling:

@@ -68,7 +68,7 @@ def _fault(case: Case, observation: Observation) -> Finding | None:
 def _ran_out_of_memory(ending: Ending) -> bool:
     """The kernel kills such a process, which a shell reports as 128 + the signal."""
     killed = ending.code in (-signal.SIGKILL, 128 + signal.SIGKILL)
-    return killed or bool(_OUT_OF_MEMORY.search(ending.said))
+    return killed or bool(_OUT_OF_MEMORY.search(f"{ending.exception}\n{ending.said}"))
 
 
 def _exception(text: str, expected: str) -> Finding:
@@ -82,10 +82,11 @@ def _crash(ending: Ending, expected: str) -> Finding:
     code, said = ending.code, ending.said.strip()
     # An uncaught exception ends in an exit code or, in C++, in SIGABRT.
     raised = code > 0 or code == -signal.SIGABRT
-    if raised and expected and expected in said:
-        return _exception(said, expected)
+    exception = ending.exception if raised else ""
+    if raised and expected and (expected in said or expected in exception):
+        return _exception(expected, expected)
     how = f"exit code {code}" if code > 0 else f"signal {-code} ({signal.strsignal(-code)})"
     message = f"the workload crashed with {how}"
     if said:
-        message += f": {said.splitlines()[-1][:200]}"
+        message += f": {(exception or said.splitlines()[-1])[:200]}"
     return Finding("error", "crash", message, "exit code 0", how)

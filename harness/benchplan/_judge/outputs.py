@@ -1,4 +1,4 @@
-"""Judges each launch's outputs, from the summaries of how they differ."""
+"""Judges each launch's result.npy, from the summaries of how it differs."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import math
 from msgspec.structs import replace
 
 from benchplan._judge.record import Record, Ruling
-from benchplan._judge.wording import in_launches
+from benchplan._judge.wording import capped, in_launches
 from benchplan._model.obligations import CORRECTNESS, Obligation
 from benchplan._model.observation import OutputReference, OutputSummary
 from benchplan._model.report import OUTPUT_FILE
@@ -37,6 +37,9 @@ def judge_outputs(record: Record) -> Ruling:
             replace(finding, severity="excused") if finding.kind == "correctness" else finding
             for finding in ruling.findings
         ]
+    unjudged = dict.fromkeys(text for item in record.observations for text in item.unjudged)
+    warnings = [Finding("note", "pattern", text) for text in unjudged]
+    ruling.findings += capped(warnings, "files that are not judged")
     return ruling
 
 

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
 from benchplan._gate.run_rate import pair_budget
 from benchplan._model.case_id import CaseId
-from benchplan._model.obligations import CORRECTNESS, LAUNCH, TIMING, Obligation
+from benchplan._model.obligations import CORRECTNESS, LAUNCH, NAMED_OUTPUTS, TIMING, Obligation
+from benchplan._model.outputs import Closeness, Demand
 from benchplan._model.statistics import MEDIAN
 
 DEFAULT_VERSION = "0.0.0.dev0"
@@ -159,6 +160,8 @@ class Criteria(Struct, frozen=True):
         stored_tolerance: The same against a stored reference.
         inconclusive: `pass` or `fail`.
         control_outputs: Also hold the outputs against the control's.
+        closeness: What `outputs` allows, by pattern. Each pattern is in `output_patterns`.
+        golden_label: The Bazel target that holds golden named outputs; empty for none.
         results_optional: A launch that exits 0 need not report anything.
         series_may_vanish: A series that some launches lack is inconclusive, and no error.
         patterns: Those that the plan gives in `metrics` and `direction`.
@@ -175,6 +178,10 @@ class Criteria(Struct, frozen=True):
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE
     inconclusive: str = "pass"
     control_outputs: bool = False
+    named_outputs: Demand = "unset"
+    closeness: dict[str, Closeness] = {}
+    output_patterns: list[Obligation] = []
+    golden_label: str = ""
     results_optional: bool = False
     series_may_vanish: bool = False
     patterns: list[Obligation] = []
@@ -190,6 +197,10 @@ class Criteria(Struct, frozen=True):
     @property
     def golden_outputs(self) -> bool:
         return self.outputs and self.precision != "untested"
+
+    @property
+    def has_named_outputs(self) -> bool:
+        return self.named_outputs in ("required", "optional")
 
 
 class Case(Struct, frozen=True):
@@ -250,6 +261,16 @@ class Case(Struct, frozen=True):
         return self.control is not None and self.criteria.control_outputs
 
     @property
+    def judges_named_outputs(self) -> bool:
+        criteria = self.criteria
+        return criteria.has_named_outputs and (criteria.outputs or self.compares_control_outputs)
+
+    @property
+    def needs_control_outputs(self) -> bool:
+        """The control's are the reference for named outputs that have no other."""
+        return self.compares_control_outputs or bool(self.control and self.judges_named_outputs)
+
+    @property
     def obligations(self) -> list[Obligation]:
         criteria = self.criteria
         obligations = [LAUNCH, *criteria.patterns]
@@ -261,6 +282,8 @@ class Case(Struct, frozen=True):
             obligations.append(Obligation("outputs", "golden"))
         if self.compares_control_outputs:
             obligations.append(Obligation("outputs", "control"))
+        if self.judges_named_outputs and criteria.named_outputs == "required":
+            obligations += [NAMED_OUTPUTS, *criteria.output_patterns]
         if self.accuracy and (criteria.timing or criteria.outputs):
             obligations += [Obligation("row", model) for model in self.accuracy.models]
         return obligations

@@ -6,17 +6,32 @@ from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["launch", "timing", "correctness", "outputs", "row", "metrics", "direction"]
+Kind = Literal[
+    "launch",
+    "timing",
+    "correctness",
+    "outputs",
+    "named_outputs",
+    "output",
+    "row",
+    "metrics",
+    "direction",
+]
 
 _NO_MATCH = "the pattern {subject!r} in `{kind}` matches no series; correct it, or remove it"
 _UNMET: dict[Kind, str] = {
     "launch": "the workload was never launched",
     "timing": "timing was not judged: the workload's time is missing, or `metrics` selects none",
     "correctness": (
-        "`compare: outputs` compared nothing; write result.npy and set `precision`, "
+        "`compare: outputs` compared nothing; write outputs and set `outputs` or `precision`, "
         "give a check or an accuracy table, or use `compare: no`"
     ),
     "outputs": "the outputs were not held against the {subject}",
+    "named_outputs": (
+        "`outputs` compared nothing; call `bench.output`, or write .npy, .npz or .safetensors "
+        "files with values into {{results}}/outputs"
+    ),
+    "output": "the pattern {subject!r} in `outputs` matches no output; correct it, or remove it",
     "row": "the row of {subject} was not judged",
     "metrics": _NO_MATCH,
     "direction": _NO_MATCH,
@@ -43,5 +58,6 @@ class Obligation(Struct, frozen=True):
 
 LAUNCH = Obligation("launch")
 TIMING = Obligation("timing")
+NAMED_OUTPUTS = Obligation("named_outputs")
 # Any output, check or accuracy row discharges it.
 CORRECTNESS = Obligation("correctness")

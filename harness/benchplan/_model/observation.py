@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from benchplan._model.codec import Finite
 from benchplan._model.health import Health
+from benchplan._model.outputs import NamedOutputs
 from benchplan._model.series import Measurements
 
 SideName = Literal["treatment", "control"]
@@ -49,11 +50,13 @@ class Ending(Struct, frozen=True):
         how: `abandoned` means that it was stopped from outside.
         code: The exit code, negative for a signal.
         said: The end of its output or, if it was `unstarted`, the reason.
+        exception: The line of the last exception in its output; empty if none is known.
     """
 
     how: How = "exited"
     code: int = 0
     said: str = ""
+    exception: str = ""
 
     @property
     def clean(self) -> bool:
@@ -74,7 +77,7 @@ class Mismatch(Struct, frozen=True):
 
 
 class OutputSummary(Struct, frozen=True):
-    """How the treatment's output differs from one reference.
+    """How the treatment's result.npy differs from one reference.
 
     Attributes:
         shape: None if the output could not be read. `problem` then says why.
@@ -97,6 +100,8 @@ class Observation(Struct, frozen=True):
         problem: Why nothing could be read; empty if `measured` is what it reported.
         empty: That problem is only that it reported nothing.
         outputs: A comparison with the control belongs to whichever launch made it possible.
+        named: The same for named outputs; None where none are there or expected.
+        unjudged: A warning for each file that looks like an output, and is not judged.
     """
 
     launch: Launch = Launch()
@@ -105,6 +110,8 @@ class Observation(Struct, frozen=True):
     problem: str = ""
     empty: bool = False
     outputs: list[OutputSummary] = []
+    named: NamedOutputs | None = None
+    unjudged: list[str] = []
 
     @property
     def side(self) -> SideName:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from benchplan._model.baseline import Baseline
 
-Role = Literal["timing", "efficiency", "outputs", "statuses"]
+Role = Literal["timing", "efficiency", "outputs", "named_outputs", "statuses"]
 
 
 class References(Struct, frozen=True):

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 
 from benchplan._model.codec import Finite
 from benchplan._model.observation import Launch
+from benchplan._model.outputs import OutputResult
 from benchplan._model.series import Check, Series, title_of
 
 Status = Literal["PASS", "FAIL", "ERROR", "SKIP"]
@@ -101,6 +102,7 @@ class Verdict(Struct, kw_only=True):
     false_alarm_rate: Finite | None = None
     series: list[Series] = []
     checks: list[Check] = []
+    outputs: list[OutputResult] = []
     comparisons: list[Comparison] = []
     launches: list[Launch] = []
     patterns: dict[str, dict[str, bool]] = {}

@@ -15,6 +15,7 @@ from benchplan._model.series import Series
 from benchplan._plan import plaidml
 from benchplan._plan.matrix import Cell
 from benchplan._plan.options import UNKNOWN_KEYS
+from benchplan._plan.outputs import output_criteria
 
 _PATTERN_OPTIONS: tuple[Kind, ...] = ("metrics", "direction")
 
@@ -26,7 +27,8 @@ def resolve_criteria(
     options = cell.options
     compare = value_of(options, "compare", "yes")
     baseline = value_of(const, "efficiency_baseline", "")
-    fields = {**plaidml.criteria_defaults(options), **given}
+    outputs = output_criteria(options, format, _must_match("outputs", cell))
+    fields = {**plaidml.criteria_defaults(options), **outputs, **given}
     if precision := value_of(options, "precision"):
         fields["precision"] = precision
     if (tolerance := value_of(options, "tolerance")) is not None:
@@ -61,7 +63,7 @@ def control_mistakes(
         problems.append(f"the control has only unknown keys ({keys}); correct them")
     if case.control and case.control.package and not case.control.wheels:
         problems.append("the control has a 'package', and no 'wheels' to take from it; name them")
-    if not (case.paired or case.compares_control_outputs):
+    if not (case.paired or case.needs_control_outputs):
         return []
     line = cell.options["control"].line
     messages = [f"{problem}, or the build is only held against itself" for problem in problems]
@@ -72,7 +74,7 @@ def control_mistakes(
 
 def warn_of_idle_options(case: Case, cell: Cell, format: Format, diagnostics: Diagnostics) -> None:
     options, criteria = cell.options, case.criteria
-    if case.control and not case.paired and not criteria.control_outputs:
+    if case.control and not case.paired and not case.needs_control_outputs:
         compare = options["compare"]
         diagnostics.warning(
             options["control"].line,
@@ -86,6 +88,10 @@ def warn_of_idle_options(case: Case, cell: Cell, format: Format, diagnostics: Di
             diagnostics.warning(options["max_pairs"].line, message)
     if criteria.outputs and not criteria.timing and not _can_judge_correctness(case, format):
         diagnostics.warning(options["compare"].line, CORRECTNESS.unmet)
+    if criteria.named_outputs == "required" and not case.judges_named_outputs:
+        compare = options["compare"]
+        message = f"no output is judged under 'compare: {compare.value}'; add 'outputs: no' here"
+        diagnostics.warning(compare.line, message)
     for pattern in criteria.patterns:
         if pattern.required and not _can_match(pattern.subject, format):
             names = " and ".join(format.series_names)
@@ -94,14 +100,17 @@ def warn_of_idle_options(case: Case, cell: Cell, format: Format, diagnostics: Di
 
 
 def _patterns(cell: Cell) -> list[Obligation]:
-    """A pattern that other cases or shards share may rightly match nothing here."""
-    sharded = value_of(cell.options, "shards", 1) > 1
     return [
-        Obligation(option, pattern, required=option in cell.own and not sharded)
+        Obligation(option, pattern, required=_must_match(option, cell))
         for option in _PATTERN_OPTIONS
         for pattern in value_of(cell.options, option, ())
         if pattern != "*"  # It cannot be misspelt, and `direction: higher` stands for it.
     ]
+
+
+def _must_match(option: str, cell: Cell) -> bool:
+    """A pattern that other cases or shards share may rightly match nothing here."""
+    return option in cell.own and value_of(cell.options, "shards", 1) == 1
 
 
 def _can_match(pattern: str, format: Format) -> bool:
@@ -111,4 +120,4 @@ def _can_match(pattern: str, format: Format) -> bool:
 
 def _can_judge_correctness(case: Case, format: Format) -> bool:
     has_outputs = case.criteria.golden_outputs or case.compares_control_outputs
-    return has_outputs or format.has_checks or format.has_models
+    return has_outputs or case.judges_named_outputs or format.has_checks or format.has_models

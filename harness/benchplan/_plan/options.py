@@ -21,6 +21,7 @@ from benchplan._documents.text import TEXT, VARIABLE
 from benchplan._environments.provider import PROVIDERS
 from benchplan._formats.format import plan_formats
 from benchplan._plan import limits, values
+from benchplan._plan.outputs import OUTPUTS
 from benchplan._plan.placeholders import AT_LOAD, AT_RUN, IN_WHEELS
 from benchplan._plan.plaidml import DEFAULT_FORMAT
 from benchplan._plan.values import BOOLEAN, Template, choice, integer, number
@@ -200,10 +201,19 @@ SAMPLING = {
 
 VERDICT = {
     "compare": Key(values.COMPARE, "Judge timing and outputs, neither, or only one.", "yes"),
+    "outputs": Key(
+        OUTPUTS,
+        "Judge the named outputs in `{results}/outputs`, of which there must be some. A mapping "
+        "overrides their tolerances. The format `bench` judges those that it is given.",
+    ),
+    "golden_outputs": Key(
+        Template(AT_LOAD, values.LABEL),
+        "A Bazel target with the goldens of the named outputs, in place of the goldens' folder.",
+    ),
     "precision": Key(
         choice(("high", "low", "untested")),
-        "How near the outputs must be to the golden. By default `high` for the format `plaidml`, "
-        "and `untested` for others.",
+        "How near result.npy must be to the golden. By default `high` for the format `plaidml` "
+        "without `outputs`, and else `untested`.",
     ),
     "perf_threshold": Key(
         values.Threshold(),

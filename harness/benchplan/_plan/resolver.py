@@ -75,7 +75,8 @@ class _Resolver:
         treatment = self._build({})
         control = self._control_settings(treatment)
         control_build = None if control is None else self._build(control)
-        row = value_of(options, "profiler_row", "")
+        if goldens := self._filled_text(options, "golden_outputs"):
+            fields["criteria"]["golden_label"] = goldens
         if self._platform.gpu:  # A fallback to the CPU must not pass for a measurement.
             fields["reading"].setdefault("profiler_time", "device")
         format_name = value_of(options, "format", plaidml.DEFAULT_FORMAT)
@@ -93,7 +94,7 @@ class _Resolver:
             reading=Reading(
                 format=format_name,
                 files=self._filled(options, "result_files"),
-                profiler_row=self._fill(options, "profiler_row", row, final=True),
+                profiler_row=self._filled_text(options, "profiler_row"),
                 metrics=criteria.judged_metrics(cell, format),
                 **fields["reading"],
             ),
@@ -237,6 +238,9 @@ class _Resolver:
         return [
             self._fill(settings, key, text, final=final) for text in value_of(settings, key, ())
         ]
+
+    def _filled_text(self, settings: Settings, key: str) -> str:
+        return self._fill(settings, key, value_of(settings, key, ""), final=True)
 
     def _fill(
         self,

@@ -90,6 +90,12 @@ def _path_or_label(text: str) -> str:
     return text if is_label(text) else workspace_path(text)
 
 
+def _label(text: str) -> str:
+    if text and not is_label(text):
+        raise ValueError("start it with //, @ or a colon")
+    return text
+
+
 def _package(text: str) -> str:
     return text if posixpath.isabs(text) else _path_or_label(text)
 
@@ -211,6 +217,7 @@ BOOLEAN = _words({**_YES_NO, "1": True, "0": False}, "yes or no", {"enum": [*_SW
 COMPARE = Scalar("yes, no, outputs or timing", _compare, {"enum": [*_SWITCH, "outputs", "timing"]})
 PATH = Scalar("a path", lambda text: text and workspace_path(text), ANY_SCALAR)
 PATH_OR_LABEL = Scalar("a path or label", _path_or_label, ANY_SCALAR)
+LABEL = Scalar("a label", _label, STRING)
 PACKAGE = Scalar("a path or label", _package, STRING)
 PYTHON = matching(r"[0-9]{1,3}(\.[0-9]{1,3}){0,2}", "a version such as 3.12")
 STATISTIC = Scalar("mean, stdev, MAD, cv, or p0 to p100", _statistic, STRING)

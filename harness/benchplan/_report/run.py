@@ -173,7 +173,7 @@ def _outcome(result: Result) -> Outcome:
 def _has_measurements(report: Report) -> bool:
     """Whether anything was measured, though it may then have been excused."""
     compared_outputs = any(finding.kind == "correctness" for finding in report.findings)
-    figures = report.series or report.checks or report.execution_duration
+    figures = report.series or report.checks or report.outputs or report.execution_duration
     return report.status == "PASS" or compared_outputs or bool(figures)
 
 

@@ -29,10 +29,15 @@ class Outcome(NamedTuple):
 def make_attempts(job: Job, shard: int, stage: Stage, hardware: str, log: Log) -> Outcome:
     case, root = job.case, job.sides["treatment"].files.root
     stored = stored_files(case, shard, job.golden)
+    if case.criteria.golden_label and "named_outputs" not in stored:
+        from benchplan._runner.labelled_goldens import labelled_goldens
+
+        if folder := labelled_goldens(job, shard):
+            stored["named_outputs"] = folder
     references = read_references(case, stored, root, job.request.label, hardware)
     earlier: list[str] = []
     while True:
-        observer = CaseObserver(case, job.scratch / LOG_FILE, stored.get("outputs"))
+        observer = CaseObserver(case, job.scratch / LOG_FILE, stored)
         launcher = Launcher(case, stage.commands, observer, log)
         sampler_for(case).sample(case, launcher, CaseReferee(case))
         verdict = judge(case, launcher.observations, references, shard)

@@ -6,7 +6,7 @@ import pkgutil
 from pathlib import Path
 
 from benchplan import __version__, bench
-from benchplan.bench._channel import VARIABLE
+from benchplan.bench._channel import RESULTS_VARIABLE, VARIABLE
 
 # A benchplan that is installed in the workload's environment still gives its other modules.
 _PARENT = f"""\
@@ -16,11 +16,17 @@ __path__ += [os.path.join(folder, __name__) for folder in sys.path]
 """
 
 
-def bench_variables(scratch: Path, pipes: Path, python_path: str | None) -> dict[str, str]:
+def bench_variables(
+    scratch: Path, pipes: Path, results: Path, python_path: str | None
+) -> dict[str, str]:
     folder = scratch / "python"
     if not folder.exists():
         _copy_package(folder / "benchplan")
-    return {VARIABLE: str(pipes), "PYTHONPATH": ":".join(filter(None, [str(folder), python_path]))}
+    return {
+        VARIABLE: str(pipes),
+        RESULTS_VARIABLE: str(results),
+        "PYTHONPATH": ":".join(filter(None, [str(folder), python_path])),
+    }
 
 
 def _copy_package(parent: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,61 +11,43 @@ from benchplan._base.errors import InputError
 from benchplan._formats.format import NoResultsError
 from benchplan._formats.launches import read_launch, reads_output
 from benchplan._model.case import Case
-from benchplan._model.observation import (
-    Ending,
-    Launch,
-    Observation,
-    OutputReference,
-    OutputSummary,
-    SideName,
-)
-from benchplan._model.report import OUTPUT_FILE
+from benchplan._model.observation import Ending, Launch, Observation
+from benchplan._model.outputs import OUTPUTS_FOLDER
+from benchplan._model.references import Role
+from benchplan._runner.outputs import OutputObserver
 
 
 class CaseObserver:
-    """An `Observer` for one attempt. `golden` is the file of golden outputs, if there is one."""
+    """An `Observer` for one attempt. `goldens` are the stored files of its shard."""
 
-    def __init__(self, case: Case, output: Path, golden: Path | None) -> None:
-        self._case, self._printed, self._golden = case, output, golden
+    def __init__(self, case: Case, output: Path, goldens: Mapping[Role, Path]) -> None:
+        self._case, self._printed = case, output
         self.output = output if reads_output(case.reading) else None
-        # The outputs of each side's latest launch, if that ran to its end.
-        self._latest: dict[SideName, Path] = {}
-        self._treatment_awaits_control = False
+        self._outputs = OutputObserver(case, goldens)
 
     def observe(self, launch: Launch, ending: Ending, results: Path) -> Observation:
         observation = Observation(launch, ending)
         if ending.how == "exited":
             observation = self._read(observation, results)
-        self._latest.pop(launch.side, None)
-        if not observation.completed:
-            return observation
-        self._latest[launch.side] = results / OUTPUT_FILE
-        return replace(observation, outputs=self._summaries(launch.side))
+        return self._outputs.with_outputs(observation, results)
+
+    def adopt_control(self, results: Path) -> None:
+        """Takes what a control wrote earlier for that of its latest launch."""
+        self._outputs.latest["control"] = results
 
     def _read(self, observation: Observation, results: Path) -> Observation:
         case, seconds = self._case, observation.launch.elapsed
         try:
             measured = read_launch(case.reading, case.id.workload, results, self._printed, seconds)
         except InputError as error:
-            return replace(observation, problem=str(error), empty=isinstance(error, NoResultsError))
+            empty = isinstance(error, NoResultsError)
+            if empty and self._outputs_suffice(results):
+                return observation
+            return replace(observation, problem=str(error), empty=empty)
         return replace(observation, measured=measured)
 
-    def _summaries(self, side: SideName) -> list[OutputSummary]:
-        """Each of the treatment's launches is held against the control's once, when both are in."""
-        summaries = []
-        if side == "treatment":
-            self._treatment_awaits_control = self._case.compares_control_outputs
-            if self._case.criteria.golden_outputs:
-                summaries.append(self._summary(self._golden, "golden"))
-            if self._case.control_is_identical:
-                self._latest["control"] = self._latest["treatment"]
-        if self._treatment_awaits_control and self._latest.keys() == {"treatment", "control"}:
-            self._treatment_awaits_control = False
-            summaries.append(self._summary(self._latest["control"], "control"))
-        return summaries
-
-    def _summary(self, reference: Path | None, against: OutputReference) -> OutputSummary:
-        from benchplan._formats.arrays import summarize_output
-
-        precision = self._case.criteria.precision
-        return summarize_output(self._latest["treatment"], reference, against, precision)
+    def _outputs_suffice(self, results: Path) -> bool:
+        """Their judge refuses a launch that has none."""
+        criteria = self._case.criteria
+        expected = criteria.named_outputs == "required" or (results / OUTPUTS_FOLDER).is_dir()
+        return self._case.judges_named_outputs and expected and not criteria.timing

@@ -153,7 +153,8 @@ def _command(
     if case.sampling.conversing:
         from benchplan._runner.bench_supply import bench_variables
 
-        variables.update(bench_variables(job.scratch, private, variables.get("PYTHONPATH")))
+        python_path = variables.get("PYTHONPATH")
+        variables.update(bench_variables(job.scratch, private, results, python_path))
     if side.libraries:
         folders = [*map(str, side.libraries), variables.get("LD_LIBRARY_PATH")]
         variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))

@@ -13,16 +13,17 @@ from benchplan._base.markup import printable_lines
 from benchplan._model.case import Case
 from benchplan._model.changes import changes_in, headline
 from benchplan._model.outcome import outcome_of
+from benchplan._model.outputs import OutputResult
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
 from benchplan._model.verdict import SEVERITIES, Comparison, Finding, Verdict
 from benchplan._sampling import host
 from benchplan._sampling.log import Redactor
 
-_Item = TypeVar("_Item", Finding, Series, Check, Comparison)
+_Item = TypeVar("_Item", Finding, Series, Check, OutputResult, Comparison)
 
 _SHOWN_FINDINGS = 5
-_OUR_WORDS = ("severity", "kind", "verdict")
+_OUR_WORDS = ("severity", "kind", "verdict", "against")
 
 
 def new_report(case: Case, shard: int, label: str) -> Report:
@@ -64,6 +65,7 @@ def redacted(report: Report, redactor: Redactor) -> Report:
         findings=[cleaned(item) for item in report.findings],
         series=[cleaned(item) for item in report.series],
         checks=[cleaned(item) for item in report.checks],
+        outputs=[cleaned(item) for item in report.outputs],
         comparisons=[cleaned(item) for item in report.comparisons],
     )
 

@@ -12,12 +12,13 @@ from benchplan._model.baseline import Baseline
 from benchplan._model.case import Case
 from benchplan._model.case_id import CaseId
 from benchplan._model.matching import selected
+from benchplan._model.outputs import OUTPUTS_FOLDER
 from benchplan._model.references import References, Role
 from benchplan._model.report import OUTPUT_FILE
 
 
 def stored_files(case: Case, shard: int, golden: Path) -> dict[Role, Path]:
-    found = golden_files(case, shard, lambda name: (golden / name).is_file())
+    found = golden_files(case, shard, lambda name: (golden / name).exists())
     return {role: golden / name for role, name in found.items()}
 
 
@@ -39,16 +40,18 @@ def read_references(
     if timing is None or not selected(timing.series, case.reading.metrics):
         timing = None
         problems.setdefault("timing", _missing(format.baseline_noun, case, case.id, label))
+    owner = case.id.on(case.criteria.baseline_platform)
     if "outputs" not in files:
-        owner = case.id.on(case.criteria.baseline_platform)
         what = f"golden outputs {owner.folder}/{OUTPUT_FILE}"
         problems["outputs"] = _missing(what, case, owner, label)
+    # Even with a folder of them, one may be missing.
+    problems["named_outputs"] = _missing_named_output(case, owner, label)
     statuses = {}
     try:
         statuses = _known_statuses(case, root)
     except InputError as error:
         problems["statuses"] = str(error)
-    any_stored = "timing" in files or "outputs" in files
+    any_stored = not files.keys().isdisjoint(("timing", "outputs", "named_outputs"))
     return References(timing, efficiency, statuses, problems, any_stored, hardware)
 
 
@@ -58,6 +61,13 @@ def _known_statuses(case: Case, root: Path) -> dict[str, str]:
     from benchplan._formats.expected_status import read_expected_status
 
     return read_expected_status(root / case.accuracy.expected_status, case.accuracy.column)
+
+
+def _missing_named_output(case: Case, owner: CaseId, label: str) -> str:
+    folder = f"{owner.folder}/{OUTPUTS_FOLDER}"
+    if source := case.criteria.golden_label:
+        return f"Missing golden in {source}, which only Bazel reads; add it there, under {folder}"
+    return _missing(f"golden in {folder}", case, owner, label)
 
 
 def _missing(what: str, case: Case, owner: CaseId, label: str) -> str:

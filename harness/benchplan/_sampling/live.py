@@ -54,7 +54,9 @@ class LiveLaunch:
         if ended.how == "unstarted":
             reason = os.strerror(ended.code)
             return Ending(ended.how, said=f"{self._command.argv[0]} could not be started: {reason}")
-        return Ending(ended.how, ended.code, self._transcript.tail() if ended.code else "")
+        if not ended.code:
+            return Ending(ended.how)
+        return Ending(ended.how, ended.code, self._transcript.tail(), self._transcript.exception())
 
     def _keep(self, data: bytes) -> None:
         self._transcript.write(data)

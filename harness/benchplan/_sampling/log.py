@@ -77,6 +77,12 @@ class Transcript:
     def tail(self) -> str:
         return _last_lines(self._tail)
 
+    def exception(self) -> str:
+        """A long message can push the exception's own line out of `tail`."""
+        from benchplan._sampling.exception_line import exception_line
+
+        return exception_line(self._tail.decode(errors="replace"))
+
     def _add(self, data: bytes) -> None:
         if data := self._redactor.data(data):
             self._tail = (self._tail + data)[-_TAIL_BYTES:]

@@ -78,7 +78,7 @@ def _launches(request: Request, count: int, redactor: Redactor) -> list[Observat
         job = build_job(request, scratch)
         with prepared(job, 0, scratch / "out", log) as stage:
             commands = {side: _as_treatment(command) for side, command in stage.commands.items()}
-            launcher = Launcher(case, commands, CaseObserver(case, scratch / LOG_FILE, None), log)
+            launcher = Launcher(case, commands, CaseObserver(case, scratch / LOG_FILE, {}), log)
             for number in range(-case.sampling.warmup, count // len(sides)):
                 observations = launcher.launch_together(sides, warmup=number < 0)
                 for observation in observations:

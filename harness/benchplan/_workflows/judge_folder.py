@@ -7,14 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
-from benchplan._formats.arrays import summarize_output
 from benchplan._formats.format import FORMATS
 from benchplan._formats.launches import reads_output
 from benchplan._judge.case import judge
 from benchplan._model.case import Case
 from benchplan._model.case_id import shard_in
 from benchplan._model.observation import Ending, Launch
-from benchplan._model.report import CONTROL_FOLDER, LOG_FILE, OUTPUT_FILE, Report
+from benchplan._model.report import CONTROL_FOLDER, LOG_FILE, Report
 from benchplan._model.verdict import Finding
 from benchplan._runner.observing import CaseObserver
 from benchplan._runner.record import new_report, with_verdict
@@ -27,24 +26,20 @@ def judge_folder(case: Case, results: Path, golden: Path) -> Report:
     if reads_output(case.reading) and case.control and (results / CONTROL_FOLDER).is_dir():
         message = "it mixes the output of both sides; use `benchplan run`"
         raise InputError.at(results / LOG_FILE, None, message)
+    shard = shard_in(results.name) or 0
     # There is no control to launch, so timing is held against the stored reference. And with no
     # exit code to go by, only its results show that anything ran.
-    compares_control_outputs = case.compares_control_outputs
-    criteria = replace(case.criteria, results_optional=False)
-    case = replace(case, control=None, criteria=criteria)
-    shard = shard_in(results.name) or 0
-    report = new_report(case, shard if shard < case.shards else 0, case.label)
+    alone = replace(case, control=None, criteria=replace(case.criteria, results_optional=False))
+    report = new_report(alone, shard if shard < case.shards else 0, case.label)
     report.hardware = ""  # The folder may come from any machine.
-    stored = stored_files(case, report.shard, golden)
-    observer = CaseObserver(case, results / LOG_FILE, stored.get("outputs"))
+    stored = stored_files(alone, report.shard, golden)
+    observer, theirs = CaseObserver(case, results / LOG_FILE, stored), results / CONTROL_FOLDER
+    if theirs.is_dir():
+        observer.adopt_control(theirs)
     observation = observer.observe(Launch(), Ending(), results)
-    references = read_references(case, stored, Path(), case.label, report.hardware)
-    theirs = results / CONTROL_FOLDER / OUTPUT_FILE
-    if compares_control_outputs and theirs.parent.is_dir():
-        ours = results / OUTPUT_FILE
-        observation.outputs.append(summarize_output(ours, theirs, "control", criteria.precision))
-    verdict = judge(case, [observation], references, report.shard)
-    if compares_control_outputs and not theirs.parent.is_dir():
+    references = read_references(alone, stored, Path(), case.label, report.hardware)
+    verdict = judge(alone, [observation], references, report.shard)
+    if case.compares_control_outputs and not theirs.is_dir():
         message = f"`compare_outputs` was not judged: there is no {theirs}"
         verdict.findings.append(Finding("note", "pattern", message))
     return with_verdict(report, verdict)

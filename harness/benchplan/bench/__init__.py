@@ -3,6 +3,7 @@
     from benchplan import bench
 
     bench.time("softmax", lambda: softmax(x), params={"n": n}, bytes=2 * x.nbytes)
+    bench.output("softmax", softmax(x), params={"n": n}, reference=slow_softmax(x.double()))
     bench.value("allocations", count, unit="count", better="lower")
     bench.check("deterministic", first == second)
 
@@ -21,7 +22,7 @@ from benchplan.bench import _by_hand, _channel, _clocks
 if _TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-__all__ = ["check", "time", "value"]
+__all__ = ["check", "output", "time", "value"]
 
 _LONGEST_DETAIL = 1000
 
@@ -87,6 +88,28 @@ def value(
         _channel.send("value", **series, value=number, unit=unit, better=better or "")
     else:
         _by_hand.value(series, number, unit)
+
+
+def output(
+    name: str,
+    array: object,
+    *,
+    params: Mapping[str, object] | None = None,
+    reference: object = None,
+) -> None:
+    """Has the runner judge an array of NumPy, PyTorch or JAX, on any device. It is written at once.
+
+    Args:
+        name: With `params`, it identifies the output.
+        reference: What it should be, in its own dtype or a wider one. Without it, the output is
+            held against the golden or the control.
+
+    Raises:
+        TypeError: `array` or `reference` is not one array of numbers.
+    """
+    from benchplan.bench import _outputs
+
+    _outputs.record(_series(name, params), array, reference)
 
 
 def check(

@@ -18,20 +18,24 @@ def time(series: Fields, work: Mapping[str, float], run: Run) -> float:
     seconds = median(samples)
     spread = median([abs(sample - seconds) for sample in samples]) / (seconds or 1)
     shown = "".join(f"  {rate:.4g} {unit}" for unit, rate in rates(work, seconds).items())
-    _print_row(_duration(seconds), f"{spread:.1%}", _duration(first), _title(series) + shown)
+    _print_row(_duration(seconds), f"{spread:.1%}", _duration(first), title(series) + shown)
     return seconds
 
 
 def value(series: Fields, number: float, unit: str) -> None:
-    _print_row(f"{number:.6g} {unit}".rstrip(), "", "", _title(series))
+    _print_row(f"{number:.6g} {unit}".rstrip(), "", "", title(series))
 
 
 def check(series: Fields, passed: bool, detail: str) -> None:
     remark = f": {detail}" if detail else ""
-    _print_row("pass" if passed else "FAIL", "", "", _title(series) + remark)
+    _print_row("pass" if passed else "FAIL", "", "", title(series) + remark)
 
 
-def _title(series: Fields) -> str:
+def output(series: Fields, dtype: str, shape: list[int]) -> None:
+    _print_row("not judged", "", "", f"{title(series)}: {dtype} {shape}")
+
+
+def title(series: Fields) -> str:
     details = ", ".join(f"{key}={text}" for key, text in series["params"].items())
     return f"{series['name']} [{details}]" if details else str(series["name"])
 
@@ -51,5 +55,5 @@ def _print_heading_once() -> None:
     print(_line("median", "spread", "first call", "series"))
 
 
-def _line(middle: str, spread: str, first: str, title: str) -> str:
-    return f"{middle:>12}  {spread:>7}  {first:>10}  {title}"
+def _line(middle: str, spread: str, first: str, name: str) -> str:
+    return f"{middle:>12}  {spread:>7}  {first:>10}  {name}"

@@ -11,6 +11,7 @@ from typing import Any, Dict
 from benchplan.bench._pacing import Run
 
 VARIABLE = "BENCHPLAN_BENCH"
+RESULTS_VARIABLE = "BENCHPLAN_RESULTS"
 VERSION = 1
 MESSAGES, ORDERS = "messages", "orders"
 # An order is written at once, and no other follows before it is answered.

@@ -29,7 +29,10 @@ class Bench(DocumentFormat):
         except ValueError as error:
             raise unreadable(source.path, error) from None
         if not results.bench_series and not results.checks:
-            raise NoResultsError(f"the workload measured nothing; expected {self.expects}")
+            raise NoResultsError(
+                f"the workload measured nothing; expected {self.expects}, or of `bench.output` "
+                "under `compare: outputs`"
+            )
         return Measurements(results.bench_series, results.checks)
 
 

@@ -17,7 +17,7 @@ class Repeats(Sampler):
             launcher.launch("treatment")
             return
         # First, so that every launch of the treatment can be held against its outputs.
-        if case.compares_control_outputs and launcher.launch("control").ending.cut_short:
+        if case.needs_control_outputs and launcher.launch("control").ending.cut_short:
             return
         for _ in range(case.sampling.warmup):
             if referee.is_broken(launcher.launch("treatment", warmup=True)):

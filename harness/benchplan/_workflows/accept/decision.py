@@ -29,15 +29,22 @@ def decide(case: Case, result: Result, golden: Path, policy: Policy) -> list[Upd
     # The platform that efficiency is measured against stores its timing even with a control.
     timing_file = names.get("timing") or names.get("efficiency")
     _check_sound(report, replaces_reference="timing" in names)
+    if case.criteria.correct:
+        _refuse_what_no_golden_mends(report)
+    in_force = golden_files(case, report.shard, lambda path: (golden / path).exists())
+    current = {role: golden / path for role, path in in_force.items()}
     updates = []
     try:
-        if "outputs" in names:
+        if name := names.get("outputs"):
             from benchplan._workflows.accept.outputs import outputs_update
 
-            in_force = golden_files(case, report.shard, lambda path: (golden / path).exists())
-            current = golden / in_force["outputs"] if "outputs" in in_force else None
-            path = folder / names["outputs"]
-            updates.append(outputs_update(case.criteria, result, path, current, policy))
+            now = current.get("outputs")
+            updates.append(outputs_update(case.criteria, result, folder / name, now, policy))
+        if name := names.get("named_outputs"):
+            from benchplan._workflows.accept.named_outputs import named_output_updates
+
+            now = current.get("named_outputs")
+            updates += named_output_updates(case.criteria, result, folder / name, now, policy)
         if timing_file:
             updates.append(timing_update(case, result, folder / timing_file, policy))
     except InputError as error:
@@ -58,6 +65,12 @@ def _check_sound(report: Report, replaces_reference: bool) -> None:
     for finding in faults(report):
         if finding.message not in explained:
             raise Refusal(finding.message)
+
+
+def _refuse_what_no_golden_mends(report: Report) -> None:
     for finding in report.findings:
         if (finding.kind, finding.severity) == ("check", "failure"):
             raise Refusal(finding.message)
+    for row in report.outputs:
+        if row.against == "computed" and not row.passed:
+            raise Refusal(f"the output {row.name} fails against its computed reference")

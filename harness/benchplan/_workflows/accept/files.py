@@ -1,4 +1,4 @@
-"""Gives a path to a file that the workload left, even inside Bazel's outputs.zip."""
+"""Gives a path to a file or folder that the workload left, even inside Bazel's outputs.zip."""
 
 from __future__ import annotations
 
@@ -30,3 +30,21 @@ def on_disk(result: Result, name: str) -> Iterator[Path]:
         except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise Refusal(f"{name} cannot be read ({error}); run the case again") from None
         yield path
+
+
+@contextlib.contextmanager
+def folder_on_disk(result: Result, name: str) -> Iterator[Path]:
+    """The folder need not exist."""
+    assert result.outputs is not None
+    source = result.outputs.file(name)
+    if not result.outputs.zipped:
+        yield source
+        return
+    with scratch_folder() as scratch:
+        try:
+            with zipfile.ZipFile(source) as archive:
+                members = [item for item in archive.namelist() if item.startswith(f"{name}/")]
+                archive.extractall(scratch, members)
+        except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise Refusal(f"{source} cannot be read ({error}); run the case again") from None
+        yield scratch / name

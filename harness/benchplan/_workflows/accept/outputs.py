@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from benchplan._formats.arrays import summarize_output
+from benchplan._formats.outputs.result_npy import summarize_output
 from benchplan._judge.outputs import output_finding
 from benchplan._model.case import Criteria
 from benchplan._model.report import OUTPUT_FILE

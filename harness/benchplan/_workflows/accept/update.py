@@ -42,14 +42,21 @@ class Update:
 
     Attributes:
         lines: The change, in words.
-        content: Opens the new content; None leaves the file as it is.
+        content: Opens the new content; None leaves the file as it is, unless it is `removed`.
     """
 
     path: Path
     lines: list[str]
     content: Callable[[], IO[bytes]] | None = None
+    removed: bool = False
+
+    @property
+    def changes(self) -> bool:
+        return self.removed or self.content is not None
 
     def write(self) -> None:
+        if self.removed:
+            self.path.unlink(missing_ok=True)
         if self.content is None:
             return
         # A killed run leaves these behind, and they must not be committed with the goldens.

@@ -1,0 +1,116 @@
+"""Named outputs: what a plan asks of them, and how a launch's differ from their references."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from msgspec import Struct
+
+# In `{results}`, and the first also in a case's folder of goldens.
+OUTPUTS_FOLDER, REFERENCES_FOLDER = "outputs", "references"
+
+# `optional` judges those that are there. `unset` judges none, and warns of any that are there.
+Demand = Literal["required", "optional", "unset", "ignored"]
+Against = Literal["computed", "golden", "control"]
+
+
+class Closeness(Struct, frozen=True):
+    """What a plan allows an output. A tolerance of None follows its dtype.
+
+    Attributes:
+        mismatch: The share of its elements that may lie outside the tolerances.
+    """
+
+    rtol: float | None = None
+    atol: float | None = None
+    mismatch: float = 0.0
+
+
+class Layout(Struct, frozen=True):
+    dtype: str
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.dtype} {list(self.shape)}"
+
+
+class Element(Struct, frozen=True):
+    index: list[int]
+    expected: str
+    got: str
+
+
+class Difference(Struct):
+    """How the elements of an output differ from those of a reference.
+
+    Attributes:
+        count: How many lie outside `rtol` and `atol`. `worst` is the one that is furthest off.
+        new_nonfinite: How many of those are NaN or infinite.
+        has_numbers: The reference holds something other than NaN.
+        largest: The largest finite magnitude in the reference.
+        has_nonzero: The output holds a finite number other than 0.
+    """
+
+    rtol: float
+    atol: float
+    mismatch: float
+    count: int = 0
+    worst: Element | None = None
+    new_nonfinite: int = 0
+    has_numbers: bool = False
+    largest: float = 0.0
+    has_nonzero: bool = False
+
+
+class OutputComparison(Struct, frozen=True):
+    """One output against one reference.
+
+    Attributes:
+        name: With its parameters, as in `softmax [n=256]`.
+        got: None if the output is missing.
+        difference: None if the layouts do not fit.
+    """
+
+    name: str
+    against: Against
+    wanted: Layout
+    got: Layout | None = None
+    difference: Difference | None = None
+
+
+class NamedOutputs(Struct):
+    """What one launch showed of the treatment's named outputs.
+
+    Attributes:
+        names: Those that the launch wrote; None if it is the control's.
+        problem: Why a file could not be read, which ended the comparisons.
+    """
+
+    names: list[str] | None = None
+    comparisons: list[OutputComparison] = []
+    problem: str = ""
+    problem_is_golden: bool = False
+
+
+class OutputResult(Struct, frozen=True):
+    """A row of a report. docs/formats.md has the meaning of each field."""
+
+    name: str
+    against: Against
+    passed: bool
+    dtype: str = ""
+    shape: list[int] = []
+    differing: int | None = None
+
+
+def output_key(name: str) -> tuple[str, frozenset[str]]:
+    """Equal for one output, in whichever order its parameters were given."""
+    bare, _, params = name.partition(" [")
+    return bare, frozenset(params.removesuffix("]").split(", "))
+
+
+def output_matches(name: str, pattern: str) -> bool:
+    """Whether a pattern fits the output's name, with or without its parameters."""
+    bare, _ = output_key(name)
+    return any(text == pattern or fnmatchcase(text, pattern) for text in (bare, name))
