@@ -1,7 +1,7 @@
 import json
 import math
 
-from benchplan._history.steps import Level, find_slowdowns
+from benchplan._history.changes import find_changes
 
 
 def test_verdicts_agree_with_the_original_whatever_the_unit(conformance):
@@ -13,5 +13,5 @@ def test_verdicts_agree_with_the_original_whatever_the_unit(conformance):
         found = {}
         for case in cases:
             values = case["older_p90"] + case["two_newest_p50"]
-            found[case["name"]] = bool(find_slowdowns([Level(math.log(v * scale)) for v in values]))
+            found[case["name"]] = bool(find_changes([math.log(v * scale) for v in values]))
         assert found == expected

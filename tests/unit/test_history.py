@@ -1,8 +1,6 @@
 import itertools
 import json
-import math
-import operator
-import random
+import shlex
 import signal
 import subprocess
 import sys
@@ -11,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from benchplan._base.atomic import write_json
-from benchplan._history.steps import Level, find_slowdowns
+from benchplan._history.samples import run_of
+from benchplan._history.store import Alarm, add_alarm, add_run
 from benchplan._history.trends import load_trends
 from benchplan._model.case_id import CaseId
 from benchplan._model.report import Report
@@ -20,11 +19,8 @@ from benchplan._model.verdict import Comparison, Finding
 from tests.support.killing import run_killed_at_rename
 from tests.support.plans import duration, lines
 
+CASE = CaseId("s", "w", "cpu")
 GOOD = [100, 101, 99, 100, 102, 98, 100, 101]
-
-
-def steps(values):
-    return [index for index, _ in find_slowdowns([Level(math.log(value)) for value in values])]
 
 
 def series(value, name="time", unit="ms", **params):
@@ -45,7 +41,7 @@ class Project:
             "series": [series(value)],
             **fields,
         }
-        report = Report(CaseId("s", "w", "cpu"), **fields)
+        report = Report(CASE, **fields)
         results = self.root / f"results{number}"
         write_json(results / report.folder / "report.json", report.to_json())
         seconds = 1_700_000_000 + 60 * (number if minute is None else minute)
@@ -57,6 +53,21 @@ class Project:
 
     def codes(self, values, **options):
         return [self.add(value, **options).code for value in values]
+
+    def fill(self, values, **options):
+        """Adds runs as `add` does, without looking for steps."""
+        for value in values:
+            number = next(self.numbers)
+            stamp = {"commit": f"rev{number}", "commit_time": str(1_700_000_000 + 60 * number)}
+            fields = {"hardware": "box", "series": [series(value)], **options}
+            report = Report(CASE, status="PASS", run_id=f"run{number}", stamp=stamp, **fields)
+            add_run(self.store, run_of(report))
+
+    def ask(self, *flags):
+        return self.benchplan("history", self.store, *flags)
+
+    def states(self):
+        return [(s.commit, s.kind, s.state) for t in load_trends(self.store) for s in t.steps]
 
     def files(self):
         return {path: path.read_bytes() for path in self.store.rglob("*.json")}
@@ -73,50 +84,6 @@ def project(tmp_path, benchplan, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
     return Project(tmp_path, benchplan)
-
-
-@pytest.mark.parametrize(
-    ("values", "expected"),
-    [
-        ([*GOOD, 130, 131], [8]),
-        ([*GOOD, 130], []),
-        ([*GOOD, 900, 100, 101], []),
-        ([*GOOD, 900, 100, 900, 100], []),
-        ([*GOOD, 10, 100, 101, 99], []),
-        ([*GOOD, 900, 100, 101, 130, 131], [11]),
-        ([*GOOD, 10, 100, 101, 130, 131], [11]),
-        ([*GOOD, 130, 131, 100, 130, 129], [8]),
-        ([*GOOD, 130, 131, 900, 130, 129], [8]),
-        ([*GOOD, 130, 131, 170, 171], [8, 10]),
-        ([*GOOD, 130, 131, 100, 99, 101, 130, 131], [8, 13]),
-        ([*GOOD, *[50] * 6], []),
-        ([*GOOD, *[50] * 6, 100, 100], [14]),
-        ([*GOOD, 50, 50, 100, 100, 100], []),
-        ([*[100] * 20, *[104] * 20], []),
-        ([*[100] * 5, 106, 106], [5]),
-        ([*[100] * 60, *[120] * 60, *[150] * 60], [60, 120]),
-        ([*[110, 105, 100, 95, 90] * 5, *[118, 108, 113, 123, 111] * 2], [25]),
-    ],
-)
-def test_steps(values, expected):
-    assert steps(values) == expected
-
-
-@pytest.mark.parametrize("factor", [0.01, 0.75, 1.3, 100])
-def test_one_outlier_neither_alarms_nor_hides_a_step(factor):
-    flat = GOOD * 3
-    stepped = [*flat[:12], *(value * 1.3 for value in flat[12:])]
-    for position in range(len(flat)):
-        weights = [factor if at == position else 1 for at in range(len(flat))]
-        assert steps(map(operator.mul, flat, weights)) == []
-        (index,) = steps(map(operator.mul, stepped, weights))
-        # Beside the step, nothing tells which of two commits is the outlier.
-        assert index == 12 or (abs(position - 12) <= 2 and abs(index - 12) <= 2)
-
-
-def test_loud_noise_rarely_alarms():
-    rng = random.Random(0)
-    assert len(steps([rng.lognormvariate(0, 0.2) for _ in range(1000)])) <= 2
 
 
 def test_a_step_is_announced_once_with_its_commits(project):
@@ -281,3 +248,142 @@ def test_a_damaged_history_does_not_cost_the_report(bench):
     done = bench.benchplan(*command)
     assert (done.code, f"run-{'0' * 24}.json" in done.err) == (0, True)
     assert 'id="trends"' in Path("page/report.html").read_text()
+
+
+def test_an_excursion_that_was_announced_is_forgotten_and_hides_no_later_step(project):
+    project.fill(GOOD)
+    assert project.codes([130, 131, 100, 101, 99]) == [0, 1, 0, 0, 0]
+    assert project.states() == []
+    assert project.codes([130, 131, 130, 129, 130]) == [0, 0, 0, 0, 1]
+
+
+def test_recovery_is_said_once_and_fails_nothing(project):
+    project.fill([*GOOD, *[130] * 9])
+    assert project.codes([130, 100]) == [1, 0]
+    result = project.add(101)
+    assert (result.code, "Recovered step" in result.out) == (0, True)
+    assert "time was 1.30x slower" in result.out and "recovered at rev18" in result.out
+    assert "Recovered step" not in project.add(100).out
+    assert "0 new, 0 known, 1 recovered" in project.ask().out
+
+
+def test_drift_is_announced_again_only_when_it_has_doubled(project):
+    project.fill([100] * 10)
+    results = [project.add(100 * 1.005**commit) for commit in range(45)]
+    alarms = [result.out for result in results if result.code]
+    assert len(alarms) in (2, 3) and all("time has drifted 1." in text for text in alarms)
+    assert [kind for _, kind, _ in project.states()] == ["drift"]
+
+
+def test_an_accepted_step_stays_listed_and_the_next_one_alarms(project):
+    project.fill([*GOOD, 130, 131])
+    assert project.ask().code == 1
+    accepted = project.ask("--accept", "rev8", "--reason", "bounds checks")
+    assert (accepted.code, "time 1.30x slower" in accepted.out) == (0, True)
+    listing = project.ask()
+    assert listing.code == 0
+    assert "Accepted step" in listing.out and "reason: bounds checks" in listing.out
+    assert project.codes([130, 170, 171]) == [0, 0, 1]
+    Path(accepted.out.rpartition("delete ")[2].strip()).unlink()
+    assert [state for *_, state in project.states()] == ["open", "open"]
+
+
+def test_drift_is_counted_anew_from_where_it_was_accepted(project):
+    project.fill(100 * 1.003**commit for commit in range(60))
+    ((first_bad, *_),) = project.states()
+    assert project.ask("--accept", first_bad, "--reason", "more checks").code == 0
+    assert project.add(100 * 1.003**60).code == 0
+    project.fill(100 * 1.003**commit for commit in range(61, 100))
+    assert [(kind, state) for _, kind, state in project.states()] == [
+        ("drift", "accepted"),
+        ("drift", "open"),
+    ]
+    assert project.ask().code == 1
+
+
+def test_accepting_can_be_narrowed_to_a_metric(project):
+    for value in [*GOOD, 130, 131]:
+        project.fill([0], series=[series(value), series(value, "peak", "MB")])
+    assert "peak is 1.30x more" in project.ask().out
+    project.ask("--accept", "rev8", "--reason", "a cache", "--case", "s/w", "--metric", "pe*")
+    assert [state for *_, state in project.states()] == ["accepted", "open"]
+
+
+def test_a_change_is_worded_as_the_report_words_it(project):
+    for value in [*[100] * 6, 124.2, 124.2]:
+        spills = Series("spills", values=[value], summary={"p50": value}, better="lower")
+        falling = [series(1e4 / value, "rate", "items/s"), series(1e4 / value, "accuracy", "")]
+        project.fill([0], series=[spills, *falling])
+    said = ["rate is 1.24x slower", "accuracy is 1.24x lower", "spills is 1.24x more"]
+    assert all(words in project.ask().out for words in said)
+    for path, content in project.files().items():  # As the first release wrote them.
+        path.write_bytes(content.replace(b'"worse"', b'"unknown"'))
+    assert all(words in project.ask().out for words in said)
+
+
+def test_a_change_of_machine_parts_what_came_before_from_what_follows(project):
+    project.fill([*GOOD, 130, 131])
+    assert project.ask("--machine-change", "rev8", "--reason", "new driver").code == 0
+    assert project.states() == [("rev8", "machine", "accepted")]
+    assert "Change of machine in s/w/cpu" in project.ask().out
+    assert project.codes([130, 129, 131, 170, 171]) == [0, 0, 0, 0, 1]
+
+
+def test_a_faster_machine_is_no_recovery(project):
+    project.fill([*GOOD, *[130] * 10, 100, 100, 100])
+    assert project.states() == [("rev8", "step", "recovered")]
+    project.ask("--machine-change", "rev18", "--reason", "new card")
+    assert project.states() == [("rev8", "step", "open")]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--accept rev8", "--reason"),
+        ("--accept rev3 --reason r", "give one of rev8"),
+        ("--accept nothing --reason r", "is no commit"),
+        ("--accept rev8 --reason r --case other", "no trend matches"),
+        ("results --accept rev8 --reason r", "leave out the results"),
+        ("--machine-change rev8 --reason r --metric time", "all its cases"),
+        ("--reason r", "need --accept"),
+    ],
+)
+def test_a_mistaken_mark_changes_nothing(project, flags, message):
+    project.fill([*GOOD, 130, 131])
+    stored, result = project.files(), project.ask(*flags.split())
+    assert (result.code, message in result.err, project.files()) == (2, True, stored)
+
+
+@pytest.mark.parametrize(
+    ("fields", "start"),
+    [
+        ({"label": "//ci:gpu.s/w/cpu"}, ["bazel", "run", "//ci:gpu.bisect", "--"]),
+        ({"reproduce": "benchplan run 'my plan.yml' s/w"}, ["benchplan", "bisect", "my plan.yml"]),
+        ({}, ["benchplan", "bisect", "PLAN"]),
+    ],
+)
+def test_a_step_comes_with_the_command_that_bisects_it(project, fields, start):
+    project.fill([*GOOD, 130, 131], **fields)
+    command = project.ask().out.partition("bisect: ")[2].splitlines()[0]
+    ends = ["--good", "rev7", "--bad", "rev8"]
+    assert shlex.split(command) == [*start, "s/w/cpu", *CASE.flags, *ends]
+
+
+def test_a_step_that_the_first_release_announced_is_kept_while_it_lasts(project):
+    # After this burst, today's rules would wait for more commits.
+    project.fill([*GOOD, 130, 131, 130, *GOOD, 130, 131])
+    assert project.states() == []
+    for good, bad in [("rev7", "rev8"), ("rev18", "rev19")]:
+        add_alarm(project.store, Alarm(CASE.folder, "time", "box", good, bad))
+    assert project.states() == [("rev19", "step", "open")]
+    assert project.codes([130] * 8) == [0] * 8
+
+
+def test_a_large_store_asks_for_more_proof_and_keeps_what_it_has_announced(project):
+    marginal = [100, 104, 98, 102, 110, 112, 112]
+    others = [series(100, f"other {number}") for number in range(50)]
+    for value, clear in zip(marginal, [*GOOD[:5], 150, 150], strict=True):
+        project.fill([0], series=[series(value), series(clear, "clear time"), *others])
+    assert [trend.metric for trend in load_trends(project.store) if trend.steps] == ["clear time"]
+    add_alarm(project.store, Alarm(CASE.folder, "time", "box", "rev4", "rev5", "step", 1.1))
+    assert len(project.states()) == 2

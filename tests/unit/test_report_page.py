@@ -3,13 +3,18 @@
 import os
 import re
 import shutil
+from datetime import date, timedelta
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchplan._history.trends import Point, Step, Trend
+from benchplan._history.marks import accept_steps, mark_machine_change
+from benchplan._history.samples import run_of
+from benchplan._history.store import add_run
+from benchplan._history.trends import load_trends
 from benchplan._model.outputs import OutputResult
-from benchplan._model.series import Check
+from benchplan._model.report import Report
+from benchplan._model.series import Check, Series
 from benchplan._model.verdict import Finding
 from benchplan._report.outputs import write_outputs
 from benchplan._report.run import Run
@@ -61,20 +66,45 @@ def urls(tmp_path_factory):
     hostile.checks = [Check(HOSTILE, HOSTILE, detail=HOSTILE)]
     hostile.outputs = [OutputResult(HOSTILE, "golden", False, HOSTILE)]
     kernels = pull_request()
+    stores = tmp_path_factory.mktemp("stores")
+    hostile_step = {(HOSTILE, "s"): [1] * 5 + [1.3] * 4}
+    steps = {
+        ("rate", "GB/s"): [200] * 26 + [161] * 4,
+        ("latency", "ms"): [1.006**number for number in range(30)],
+    }
+    closed = {
+        ("latency", "ms"): [1] * 6 + [1.3] * 10 + [1] * 14,
+        ("peak", "MB"): [1] * 8 + [1.5] * 22,
+        ("load", "s"): [1] * 22 + [2] * 8,
+    }
+    trends = stored_trends(stores / "closed", kernels[2], closed, accepted=["commit8"])
+    mark_machine_change(stores / "closed", trends, "commit22", "new disk")
     runs = {
-        "models": ([*models, slow, hostile], [trend(slow, HOSTILE, "s", [1] * 5 + [1.3] * 4)]),
+        "models": ([*models, slow, hostile], stored_trends(stores / "models", slow, hostile_step)),
         "kernels": (kernels, []),
         "retry": (kernels[1:], []),
-        "history": (kernels[2:], [trend(kernels[2], "rate", "GB/s", [200] * 5 + [161] * 4)]),
+        "history": (kernels[2:], stored_trends(stores / "history", kernels[2], steps)),
+        "closed": (kernels[2:], load_trends(stores / "closed")),
     }
     return {name: written(tmp_path_factory.mktemp(name), *run) for name, run in runs.items()}
 
 
-def trend(of, metric, unit, values):
-    points = [Point(f"commit{n}", f"2024-05-1{n}T10:00:00Z", v) for n, v in enumerate(values)]
-    return Trend(
-        of.folder, metric, unit, "", points, [Step(5, "commit5", max(values) / min(values))]
-    )
+def stored_trends(store, of, metrics, accepted=()):
+    """`metrics` has the values over commits for each name and unit."""
+    for number, values in enumerate(zip(*metrics.values(), strict=True)):
+        day = date(2024, 5, 10) + timedelta(number)
+        stamp = {"commit": f"commit{number}", "commit_time": f"{day}T10:00:00+00:00"}
+        series = [
+            Series(name, {}, unit, [value], {"p50": value})
+            for (name, unit), value in zip(metrics, values, strict=True)
+        ]
+        run = Report(
+            of.case, label=f"//ci:{of.case.name}", status="PASS", series=series, stamp=stamp
+        )
+        add_run(store, run_of(run))
+    for commit in accepted:
+        accept_steps(store, load_trends(store), commit, HOSTILE)
+    return load_trends(store)
 
 
 @pytest.fixture(scope="module", params=[1280, 360], ids=["desktop", "phone"])
@@ -295,12 +325,40 @@ def test_a_name_is_on_screen_with_its_figure_and_no_number_is_broken(visit):
 def test_a_new_step_shows_in_the_header_and_names_its_first_bad_commit(visit):
     page = visit("history")
     expect(page.locator("header")).not_to_have_class("pass")
-    page.locator("header").get_by_role("link", name="1 lasting change for the worse").click()
-    step = page.locator("#trends figure > p")
-    expect(step).to_contain_text("1.24x slower")
-    expect(step).to_contain_text("first bad commit commit5")
+    page.locator("header").get_by_role("link", name="2 lasting changes for the worse").click()
+    step, drift = page.locator("#trends figure > p").all()
+    # The throughput fell by 19.5%.
+    expect(step).to_have_text("1.24x slower; first bad commit commit26, last good commit25.")
+    expect(drift).to_have_text(re.compile(r"1\.1\dx slower by drift over \d+ commits; first bad"))
     assert on_screen(page, step)
-    expect(page.locator("#trends .x")).to_contain_text(["commit0", "2024-05-10", "commit8"])
+    ticks = page.locator("#trends figure").first.locator(".x")
+    expect(ticks).to_contain_text(["commit0", "2024-05-10", "commit2", "2024-06-08"])
+
+
+def test_the_command_that_bisects_a_step_can_be_copied(visit):
+    page = visit("history")
+    page.locator("#trends").get_by_role("button", name="Copy").first.click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied.startswith("bazel run //ci:bisect -- ops/matmul/cpu ")
+    assert copied.endswith(" --good commit25 --bad commit26")
+
+
+def test_steps_that_recovered_or_were_accepted_say_so_and_raise_no_alert(visit):
+    page = visit("closed")
+    expect(page.locator("header")).to_have_class("pass")
+    expect(page.locator("#trends figure > p")).to_have_text(
+        [
+            "Change of machine at commit22, which reads 2.00x slower.",
+            "Reason: new disk",
+            "Accepted: 1.50x more; first bad commit commit8.",
+            re.compile("Reason: .*<script>"),
+            "Recovered at commit16. It was 1.30x slower; first bad commit commit6.",
+        ]
+    )
+    expect(page.locator("#trends :is(.slower, .command)")).to_have_count(0)
+    recovered = page.locator("#trends figure", has_text="Recovered")
+    assert middle(recovered.locator(".upright.same")) < middle(recovered.locator(".upright.faster"))
 
 
 def test_the_charts_of_plaidml(visit):
@@ -309,7 +367,7 @@ def test_the_charts_of_plaidml(visit):
     expect(page.locator("#engines h4")).to_have_text(["Execution time", "Compile time"])
 
 
-@pytest.mark.parametrize("name", ["models", "kernels", "history"])
+@pytest.mark.parametrize("name", ["models", "kernels", "history", "closed"])
 def test_follows_the_colour_scheme_and_fits_the_window(visit, name):
     page = visit(name)
     background = "getComputedStyle(document.body).backgroundColor"

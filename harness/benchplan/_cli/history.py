@@ -1,4 +1,4 @@
-"""`benchplan history`: adds a run to the store, and announces each lasting step once."""
+"""`benchplan history`: adds a run to the store, announces each lasting step once, or marks one."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line, printable_lines
 from benchplan._cli._optional_list import add_optional_list
 from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
-from benchplan._history.alarms import alarm_for, steps_with_news
+from benchplan._history import marks
+from benchplan._history.bisecting import short
+from benchplan._history.listing import is_alarm, step_lines
 from benchplan._history.samples import run_of
-from benchplan._history.store import Alarm, add_alarm, add_run, locked
-from benchplan._history.trends import load_trends
+from benchplan._history.store import add_alarm, add_run, locked
+from benchplan._history.trends import Step, Trend, load_trends
 
 EXAMPLE = "benchplan history /data/history bazel-testlogs/ci"
-
-_COMMIT_CHARACTERS = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,11 +29,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser, "results", "folders of results to add; with none, the store's steps are listed"
     )
     add_run_options(parser)
+    group = parser.add_argument_group("marking a step")
+    mark = group.add_mutually_exclusive_group()
+    mark.add_argument(
+        "--accept", metavar="COMMIT", help="accept the open steps that have this first bad commit"
+    )
+    mark.add_argument(
+        "--machine-change", metavar="COMMIT", help="the first commit run on a changed machine"
+    )
+    group.add_argument("--reason", metavar="TEXT", help="why; it is shown with the step")
+    group.add_argument("--case", metavar="PATTERN", help="accept only in these cases")
+    group.add_argument("--metric", metavar="PATTERN", help="accept only in these metrics")
+    group.add_argument("--hardware", metavar="PATTERN", help="mark only on this hardware")
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.accept is not None or args.machine_change is not None:
+        _mark(args)
+        return 0
+    if args.reason or args.case or args.metric or args.hardware:
+        raise InputError(
+            "--reason, --case, --metric and --hardware need --accept or --machine-change"
+        )
     if not args.results and not args.build_events:
-        return int(bool(_print_steps(args.store, known_too=True)))
+        return int(any(is_alarm(step) for _, step in _print_steps(args.store, known_too=True)))
+    return _add_run(args)
+
+
+def _add_run(args: argparse.Namespace) -> int:
     results = gather_run(args, [Path(name) for name in args.results], expected_cases(args))
     reports = [result.report for result in results if not result.unreachable]
     if not all(report.stamp.get("commit") for report in reports):
@@ -47,38 +70,66 @@ def run(args: argparse.Namespace) -> int:
             f"Results: {added} added, {len(runs) - added} already stored, "
             f"{len(reports) - len(runs)} without a valid measurement."
         )
-        alarms = _print_steps(args.store, known_too=False)
+        news = _print_steps(args.store, known_too=False)
         # Only after they are printed: if this process is killed, the next one announces them.
-        for alarm in alarms:
-            add_alarm(args.store, alarm)
+        for trend, step in news:
+            add_alarm(args.store, marks.alarm_for(trend, step))
     absent = [result.report for result in results if result.absent]
     for report in absent:
         print(printable_line(f"{report.title}: {report.reason}"), file=sys.stderr)
-    return int(bool(alarms or absent))
+    return int(bool(absent) or any(is_alarm(step) for _, step in news))
 
 
-def _print_steps(store: Path, known_too: bool) -> list[Alarm]:
-    """Returns the new ones."""
+def _print_steps(store: Path, known_too: bool) -> list[tuple[Trend, Step]]:
+    """Returns those that are news."""
     trends = load_trends(store)
-    steps = sorted(steps_with_news(store, trends), key=lambda item: -item[1].slowdown)
-    alarms = []
-    for trend, step, new in steps:
-        alarm = alarm_for(trend, step)
-        if new:
-            alarms.append(alarm)
-        if new or known_too:
-            place = f"{trend.folder} on {trend.hardware}" if trend.hardware else trend.folder
-            heading = f"{'NEW STEP' if new else 'Step'} in {place}"
-            text = (
-                f"  {trend.metric} is {step.slowdown:.2f}x slower: "
-                f"first bad commit {_short(alarm.first_bad)}, last good {_short(alarm.last_good)}"
+    steps = [(trend, step) for trend in trends for step in trend.steps]
+    steps.sort(key=lambda item: (item[1].state != "open", -item[1].slowdown))
+    for trend, step in steps:
+        if step.is_news or known_too:
+            print(printable_lines(step_lines(trend, step)))
+    new = sum(is_alarm(step) for _, step in steps)
+    states = [step.state for _, step in steps]
+    counts = [f"{new} new", f"{states.count('open') - new} known"]
+    counts += [
+        f"{states.count(state)} {state}" for state in ("recovered", "accepted") if state in states
+    ]
+    print(f"Trends: {len(trends)}. Steps: {', '.join(counts)}.", flush=True)
+    return [(trend, step) for trend, step in steps if step.is_news]
+
+
+def _mark(args: argparse.Namespace) -> None:
+    # `bazel run //ci:history` names the test logs whatever is asked of it.
+    if args.build_events or (args.results and not args.expect):
+        raise InputError("a step is marked by a command of its own; leave out the results")
+    if not (args.reason or "").strip():
+        raise InputError("say why with --reason, for those who read the history later")
+    if args.machine_change is not None and (args.case or args.metric):
+        raise InputError("a change of machine holds for all its cases; drop --case and --metric")
+    choice = marks.Choice(args.case or "*", args.metric or "*", args.hardware or "*")
+    trends = [trend for trend in load_trends(args.store) if choice.has(trend)]
+    if not trends:
+        raise InputError.at(
+            args.store, None, "no trend matches; check --case, --metric, --hardware"
+        )
+    with locked(args.store):
+        if args.accept is not None:
+            lines = []
+            for trend, step, path in marks.accept_steps(
+                args.store, trends, args.accept, args.reason
+            ):
+                size = trend.scale.say(step.slowdown)
+                lines += [f"Accepted in {trend.folder}: {trend.metric} {size}", _undo(path)]
+        else:
+            change, path = marks.mark_machine_change(
+                args.store, trends, args.machine_change, args.reason
             )
-            print(printable_lines([heading, text]))
-    known = len(steps) - len(alarms)
-    print(f"Trends: {len(trends)}. Steps: {len(alarms)} new, {known} known.", flush=True)
-    return alarms
+            lines = [
+                f"Trends on {change.hardware} start anew at {short(change.commit)}",
+                _undo(path),
+            ]
+    print(printable_lines(lines))
 
 
-def _short(commit: str) -> str:
-    is_hash = not commit.strip("0123456789abcdef")
-    return commit[:_COMMIT_CHARACTERS] if is_hash else commit
+def _undo(record: Path) -> str:
+    return f"  to undo this, delete {record}"

@@ -1,1 +1,1 @@
-"""Results over many commits: the plain-file store, and the steps in it."""
+"""Results over many commits: the plain-file store, and the steps and drift in it."""

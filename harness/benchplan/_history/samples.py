@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import time
 
+from benchplan._history.bisecting import plan_of
 from benchplan._history.store import Run, Sample
 from benchplan._model.direction import higher_is_better
 from benchplan._model.matching import identity
 from benchplan._model.report import Report
+from benchplan._model.scale import scale_of
 from benchplan._model.series import COMPILE, title_of
 from benchplan._model.verdict import Finding
 
@@ -43,6 +45,7 @@ def run_of(report: Report) -> Run | None:
             slowdown=paired.slowdown if paired else None,
             values=series.values,
             control_values=paired.control_values if paired else [],
+            worse=scale_of(series, report.direction).worse,
         )
         samples.append(sample)
     if not samples:
@@ -56,4 +59,6 @@ def run_of(report: Report) -> Run | None:
         control_commit=report.stamp.get("control_commit", ""),
         added=time.time(),
         samples=samples,
+        case=report.case,
+        plan=plan_of(report),
     )

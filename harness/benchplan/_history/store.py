@@ -19,6 +19,7 @@ from msgspec import Meta
 from benchplan._base.atomic import write_json
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_json
+from benchplan._model.case_id import CaseId
 from benchplan._model.codec import Finite, Json, NewerFormatError, StoredFormat
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ class Sample:
         value: The typical one of `values`.
         watched: A step in it raises an alarm.
         slowdown: Against the control, from the gate; None without a control.
+        worse: The word for a change for the worse; empty in a record of an earlier release.
     """
 
     metric: str
@@ -44,6 +46,7 @@ class Sample:
     slowdown: Positive | None = None
     values: list[float] = field(default_factory=list)
     control_values: list[float] = field(default_factory=list)
+    worse: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Run:
     Attributes:
         commit_time: UTC in ISO 8601; empty if unknown.
         added: When it entered the store, in seconds since 1970.
+        case: None in a record of an earlier release.
+        plan: Its path, or what the labels of its targets start with; empty if unknown.
     """
 
     folder: str
@@ -63,20 +68,43 @@ class Run:
     control_commit: str
     added: Finite
     samples: list[Sample]
+    case: CaseId | None = None
+    plan: str = ""
 
 
 @dataclass(frozen=True)
 class Alarm:
-    """A step that has been announced."""
+    """A step, or its recovery, that has been announced. An earlier release gave no `kind`."""
 
     folder: str
     metric: str
     hardware: str
     last_good: str
     first_bad: str
+    kind: str = ""
+    slowdown: Positive | None = None
+    recovered: bool = False
+
+
+@dataclass(frozen=True)
+class Acceptance(Alarm):
+    """A step that a user has accepted. A drift is accepted as it was at the commit `until`."""
+
+    reason: str = ""
+    until: str = ""
+
+
+@dataclass(frozen=True)
+class MachineChange:
+    """From `commit` on, `hardware` stands for another machine than before."""
+
+    hardware: str
+    commit: str
+    reason: str
 
 
 _RUN, _ALARM = StoredFormat(Run), StoredFormat(Alarm)
+_ACCEPTANCE, _MACHINE_CHANGE = StoredFormat(Acceptance), StoredFormat(MachineChange)
 
 
 @contextlib.contextmanager
@@ -93,11 +121,23 @@ def locked(store: Path) -> Iterator[None]:
 
 def add_run(store: Path, run: Run) -> bool:
     """Returns False, and changes nothing, if the store has this execution already."""
-    return _write_once(store / run.folder, "run", run.run_id, _RUN.encode(run))
+    return _write_once(_path(store / run.folder, "run", run.run_id), _RUN.encode(run))
 
 
 def add_alarm(store: Path, alarm: Alarm) -> None:
-    _write_once(store / alarm.folder, "step", repr(alarm), _ALARM.encode(alarm))
+    _write_once(_path(store / alarm.folder, "step", repr(alarm)), _ALARM.encode(alarm))
+
+
+def add_acceptance(store: Path, acceptance: Acceptance) -> Path:
+    path = _path(store / acceptance.folder, "accepted", repr(acceptance))
+    _write_once(path, _ACCEPTANCE.encode(acceptance))
+    return path
+
+
+def add_machine_change(store: Path, change: MachineChange) -> Path:
+    path = _path(store, "machine", repr((change.hardware, change.commit)))
+    _write_once(path, _MACHINE_CHANGE.encode(change))
+    return path
 
 
 def read_runs(store: Path, on_damage: OnDamage | None = None) -> Iterator[Run]:
@@ -105,13 +145,24 @@ def read_runs(store: Path, on_damage: OnDamage | None = None) -> Iterator[Run]:
     return _read_all(store, "run", _RUN, on_damage)
 
 
-def read_alarms(store: Path) -> Iterator[Alarm]:
-    return _read_all(store, "step", _ALARM, None)
+def read_alarms(store: Path, on_damage: OnDamage | None = None) -> Iterator[Alarm]:
+    return _read_all(store, "step", _ALARM, on_damage)
 
 
-def _write_once(folder: Path, kind: str, identity: str, content: Json) -> bool:
+def read_acceptances(store: Path, on_damage: OnDamage | None = None) -> Iterator[Acceptance]:
+    return _read_all(store, "accepted", _ACCEPTANCE, on_damage)
+
+
+def read_machine_changes(store: Path, on_damage: OnDamage | None = None) -> Iterator[MachineChange]:
+    return _read_all(store, "machine", _MACHINE_CHANGE, on_damage)
+
+
+def _path(folder: Path, kind: str, identity: str) -> Path:
     digest = hashlib.sha256(identity.encode(errors="backslashreplace")).hexdigest()[:24]
-    path = folder / f"{kind}-{digest}.json"
+    return folder / f"{kind}-{digest}.json"
+
+
+def _write_once(path: Path, content: Json) -> bool:
     if path.exists():
         return False
     write_json(path, content)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from benchplan._history.trends import Step, Trend
@@ -43,12 +43,19 @@ def trend_section(run: Run, trends: Sequence[Trend]) -> TrendSection:
 
 
 def _open(trend: Trend) -> list[Step]:
-    return list(trend.steps)
+    return [step for step in trend.steps if step.state == "open"]
 
 
 def _age(trend: Trend, steps: Sequence[Step]) -> float:
     """In commits, of the newest."""
     return min((len(trend.points) - step.index for step in steps), default=math.inf)
+
+
+def _turning_points(step: Step) -> Iterator[tuple[int, str]]:
+    """Yields the points before which a line is drawn, each with the line's tone."""
+    yield step.index, "slower" if step.state == "open" else "same"
+    if step.recovered_index is not None:
+        yield step.recovered_index, "faster"
 
 
 def _plot(trend: Trend) -> Plot:
@@ -70,11 +77,10 @@ def _plot(trend: Trend) -> Plot:
         for mark, point in evenly(list(zip(marks, points, strict=True)), _LABELS)
     ]
     uprights = [
-        Upright(
-            round((step.index - first) * width, 2), "slower" if step in _open(trend) else "same"
-        )
+        Upright(round((index - first) * width, 2), tone)
         for step in trend.steps
-        if step.index >= first
+        for index, tone in _turning_points(step)
+        if index >= first
     ]
     description = f"{trend.metric} over {wording.counted(len(points), 'commit')}"
     return Plot(description, commits, axis.ticks, {"treatment": marks}, uprights)
