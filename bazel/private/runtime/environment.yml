@@ -10,6 +10,7 @@ dependencies:
       - jinja2==3.1.6
       - ml_dtypes==0.7.0
       - msgspec==0.23.0
+      - nvidia-ml-py==13.620.70
       - numpy==2.5.5
       - openpyxl==3.1.5
       - pyyaml==6.0.5
