@@ -8,8 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from benchplan import bench as api
+from benchplan._bazel.control import with_itself_as_control
+from benchplan._runner import run as run_case
 from benchplan.bench import _arrays
 from tests.support.outputs import save
 from tests.support.plans import duration, kinds, metric
@@ -99,6 +102,28 @@ def test_compare_outputs_adds_the_control_to_any_other_reference(bench, run):
     assert bench.judge(bench.folder).report["failures"] == done.report["failures"]
     done = run({"y.npy": X}, theirs={"y.npy": X}, control=control, compare="no")
     assert (done.status, rows(done)) == ("PASS", [("y", "control", True)])
+
+
+@pytest.mark.parametrize(
+    ("ours", "script", "status"),
+    [
+        ({"y.npy": X}, "", "PASS"),
+        ({"y.npy": -X}, "", "FAIL"),
+        ({}, "", "FAIL"),
+        ({"y.npy": X}, f'[ "$AIBENCH_TREATMENT_GROUP" = 1 ] || {metric(1)}', "ERROR"),
+    ],
+)
+def test_a_comparison_of_commits_times_only_what_gives_times(
+    run, monkeypatch, ours, script, status
+):
+    def build_job(request, scratch):
+        # A commit would be found identical here, and not be launched.
+        case = replace(with_itself_as_control(request.case, 0.001), control_is_commit=False)
+        return original(replace(request, case=case), scratch)
+
+    original = run_case.build_job
+    monkeypatch.setattr(run_case, "build_job", build_job)
+    assert run(ours, theirs={"y.npy": X}, script=script, format="observer").status == status
 
 
 def test_a_narrower_dtype_cannot_loosen_its_own_tolerance(run):

@@ -41,7 +41,7 @@ class OtherCommit:
 
 
 def with_itself_as_control(case: Case, false_alarm_rate: float) -> Case:
-    criteria = replace(case.criteria, timing=True)
+    criteria = replace(case.criteria, timing=True, timing_optional=not case.criteria.timing)
     case = replace(case, control=case.treatment, criteria=criteria, control_is_commit=True)
     return case.sharing(false_alarm_rate)
 

@@ -111,6 +111,9 @@ def _rule(record: Record) -> Ruling:
 
 
 def _judge_timing(record: Record) -> Ruling:
+    optional = record.case.criteria.timing_optional
+    if optional and not record.judged([*record.control.series, *record.treatment.series]):
+        return Ruling(discharged=[TIMING])
     if record.case.control_is_identical:
         return judge_identical(record)
     if not record.case.paired:

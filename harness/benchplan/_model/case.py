@@ -162,6 +162,7 @@ class Criteria(Struct, frozen=True):
         control_outputs: Also hold the outputs against the control's.
         closeness: What `outputs` allows, by pattern. Each pattern is in `output_patterns`.
         golden_label: The Bazel target that holds golden named outputs; empty for none.
+        timing_optional: Only a comparison of commits asks for `timing`, so there may be none.
         results_optional: A launch that exits 0 need not report anything.
         series_may_vanish: A series that some launches lack is inconclusive, and no error.
         patterns: Those that the plan gives in `metrics` and `direction`.
@@ -182,6 +183,7 @@ class Criteria(Struct, frozen=True):
     closeness: dict[str, Closeness] = {}
     output_patterns: list[Obligation] = []
     golden_label: str = ""
+    timing_optional: bool = False
     results_optional: bool = False
     series_may_vanish: bool = False
     patterns: list[Obligation] = []
@@ -197,6 +199,10 @@ class Criteria(Struct, frozen=True):
     @property
     def golden_outputs(self) -> bool:
         return self.outputs and self.precision != "untested"
+
+    @property
+    def needs_series(self) -> bool:
+        return self.timing and not self.timing_optional
 
     @property
     def has_named_outputs(self) -> bool:
@@ -276,7 +282,7 @@ class Case(Struct, frozen=True):
         obligations = [LAUNCH, *criteria.patterns]
         if criteria.timing:
             obligations.append(TIMING)
-        elif criteria.outputs:
+        if criteria.outputs and not criteria.needs_series:
             obligations.append(CORRECTNESS)
         if criteria.golden_outputs:
             obligations.append(Obligation("outputs", "golden"))

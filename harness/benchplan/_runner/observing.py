@@ -50,4 +50,4 @@ class CaseObserver:
         """Their judge refuses a launch that has none."""
         criteria = self._case.criteria
         expected = criteria.named_outputs == "required" or (results / OUTPUTS_FOLDER).is_dir()
-        return self._case.judges_named_outputs and expected and not criteria.timing
+        return self._case.judges_named_outputs and expected and not criteria.needs_series
