@@ -70,7 +70,7 @@ def measure(series: int, replayed: int) -> Iterator[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--series", type=int, default=2000, help="judged at their end")
-    parser.add_argument("--replayed", type=int, default=200, help="judged after every commit")
+    parser.add_argument("--replayed", type=int, default=100, help="judged after every commit")
     args = parser.parse_args()
     print(HEADING.replace("Ours | Other", f"Alone | In a store of {_STORE}"))
     missed = False

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from benchplan._cli.main import COMMANDS, build_parser
+from benchplan._cli.main import COMMANDS, parse
 from tools.generated_docs import cli
 from tools.generated_docs.__main__ import DOCS, stale_pages
 
@@ -28,7 +28,7 @@ def test_help_gives_an_example_that_parses(benchplan, name):
     shown = benchplan(name, "--help")
     program, *words = shlex.split(shown.out.partition("\nexample:\n")[2])
     assert (shown.code, program) == (0, "benchplan")
-    assert build_parser([name]).parse_args(words).command == name
+    assert parse(words).command == name
 
 
 def test_every_argument_has_help():

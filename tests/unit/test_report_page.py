@@ -12,6 +12,7 @@ from benchplan._history.marks import accept_steps, mark_machine_change
 from benchplan._history.samples import run_of
 from benchplan._history.store import add_run
 from benchplan._history.trends import load_trends
+from benchplan._model.explanation import Difference, Explanation, Part
 from benchplan._model.outputs import OutputResult
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
@@ -204,6 +205,25 @@ def test_the_health_of_the_device_is_beside_the_samples(visit):
     expect(dialog.locator(".health")).to_contain_text("In 2 of 6 launches: throttled by heat")
     clock = dialog.get_by_role("img", name="Clock, launch by launch")
     expect(clock.locator(".treatment circle").last).to_have_text("Launch 6, treatment: 1,680 MHz")
+
+
+def test_an_explained_failure_shows_its_profile(visit, tmp_path, urls):
+    slow, *_ = pull_request()
+    parts = [
+        Part("aten::sort", "operator", f"softmax [shape={LONG_SHAPE}]", 1e-3, 3e-3, 0.5, [1, 2]),
+        Part(HOSTILE, "kernel", HOSTILE, 0, 1e-3, 0.25, [0, 1]),
+    ]
+    differences = [Difference("package", "triton", "3.4", "3.5")]
+    slow.explanation = Explanation("torch", parts, differences, [HOSTILE])
+    urls["explained"] = written(tmp_path, [slow])
+    page = visit("explained")
+    first, hostile, package = page.locator("#failures .explanation tbody tr").all()
+    expect(first.locator("td")).to_contain_text(["aten::sort", "1 ms", "3.00x slower", "+50.0%"])
+    expect(hostile).to_contain_text("<script>")
+    expect(package.locator("td")).to_have_text(["triton", "package", "3.4", "3.5"])
+    first.scroll_into_view_if_needed()
+    assert on_screen(page, first.locator(".name"))
+    assert on_screen(page, first.locator("[data-name=Change]"))
 
 
 def test_no_column_is_empty(visit):

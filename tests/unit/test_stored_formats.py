@@ -18,6 +18,7 @@ from benchplan._model.bench_results import BENCH_RESULTS, BenchResults
 from benchplan._model.case import Environment
 from benchplan._model.case_id import CaseId
 from benchplan._model.codec import NewerFormatError, StoredFormat
+from benchplan._model.explanation import Explanation
 from benchplan._model.observation import Launch
 from benchplan._model.outputs import OutputResult
 from benchplan._model.report import Report
@@ -69,6 +70,7 @@ def documented(heading):
         ("report.json", Report(CaseId("s", "w", "p"), status="PASS").to_json()),
         ("A finding", Finding.__annotations__),
         ("A launch", Launch.__annotations__),
+        ("An explanation", Explanation.__annotations__),
         ("A series", Series.__annotations__),
         ("A check", Check.__annotations__),
         ("An output", OutputResult.__annotations__),

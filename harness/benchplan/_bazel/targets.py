@@ -214,7 +214,7 @@ def _platform_row(case: Case) -> dict[str, Any]:
 
 
 def _budget(case: Case) -> float:
-    return case.timeout_minutes * 60 * (case.retry + 1) + _HEADROOM_SECONDS
+    return case.longest_seconds + _HEADROOM_SECONDS
 
 
 def _timeout(case: Case) -> str:

@@ -13,6 +13,10 @@ from benchplan._plan.plan import Plan
 
 def add_case_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("plan", type=Path, metavar="PLAN", help="the plan file")
+    add_case_choice(parser)
+
+
+def add_case_choice(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("case", metavar="CASE", help="SUITE/WORKLOAD/PLATFORM")
     parser.add_argument("--batch-size", type=int, metavar="N", help="where the case has several")
     parser.add_argument("--python", metavar="VERSION", help="where the case has several")

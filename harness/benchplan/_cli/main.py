@@ -20,6 +20,8 @@ COMMANDS = {
     "read": "Print the series and checks in a benchmark's output.",
     "compare": "Compare two results, series by series.",
     "calibrate": "Run a case against itself, to measure this machine's noise.",
+    "explain": "Profile both sides of a case, and rank what differs.",
+    "shell": "Open a terminal, or run one command, in a case's own environment.",
     "report": "Render a run's results as HTML, JUnit, CSV, JSON and Markdown.",
     "accept": "Turn a run's results into goldens and baselines.",
     "history": "Keep results in a plain-file store and find lasting steps.",
@@ -52,7 +54,17 @@ def build_parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
+def split_off_command(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Returns what precedes the first `--`, and what follows it. argparse would drop a second."""
+    end = words.index("--") if "--" in words else len(words)
+    return list(words[:end]), list(words[end + 1 :])
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    own, command = split_off_command(words) if "shell" in words[:1] else (list(words), [])
+    return build_parser(own[:1]).parse_args(own, argparse.Namespace(trailing_command=command))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    args = build_parser(words[:1]).parse_args(words)
+    args = parse(sys.argv[1:] if argv is None else argv)
     return guarded(lambda: int(args.run(args)))

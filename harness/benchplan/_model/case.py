@@ -216,6 +216,7 @@ class Case(Struct, frozen=True):
         label: The name of its `py_test`, such as `infer/resnet50/cpu/bs32`.
         data: Workspace paths, globs or labels.
         pass_env: Names of host variables that reach the workload.
+        explain_minutes: How long a red result may be profiled; 0 for not at all.
         device_count: Devices to lease, on a GPU platform.
         accuracy: None unless its format is a table of models.
         mistakes: Those of the plan that would make its verdict mean nothing. It is not launched.
@@ -236,6 +237,7 @@ class Case(Struct, frozen=True):
     environment: Environment | None = None
     pass_env: list[str] = []
     timeout_minutes: float = 20.0
+    explain_minutes: float = 0.0
     retry: int = 0
     shards: int = 1
     device_count: int = 1
@@ -248,6 +250,11 @@ class Case(Struct, frozen=True):
     control_environment: Environment | None = None
     control_caveat: str = ""
     control_is_identical: bool = False
+
+    @property
+    def longest_seconds(self) -> float:
+        """What all its launches may take together."""
+        return 60 * (self.timeout_minutes * (self.retry + 1) + self.explain_minutes)
 
     @property
     def runs_by_default(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from benchplan._model.case import Case
 from benchplan._model.case_id import CaseId
 from benchplan._model.codec import Finite, Json, StoredFormat, decode
+from benchplan._model.explanation import Explanation
 from benchplan._model.verdict import Verdict
 
 # What lies in the folder of one result, beside the workload's own files.
@@ -57,6 +58,7 @@ class Report(Verdict):
     hardware: str = ""
     packages: dict[str, str] = {}
     changed_packages: dict[str, list[str]] = {}
+    explanation: Explanation | None = None
     stamp: dict[str, str] = {}
 
     @classmethod

@@ -246,6 +246,12 @@ VERDICT = {
     "soft_fail": Key(
         BOOLEAN, "Report a failure, but do not fail the build.", "no", "criteria.soft_fail"
     ),
+    "explain": Key(
+        values.EXPLAIN,
+        "Profile both sides of a red result, for at most so many minutes. `yes` means 2.",
+        "no",
+        "explain_minutes",
+    ),
     "models": Key(
         ListOf(Template(AT_LOAD, values.WORD), "a list of names", unique=True),
         "The rows of an accuracy table that must pass. By default, the workload's name.",

@@ -23,6 +23,7 @@ _YES_NO = {
 _NUMBER = r"[+-]?(?:[0-9][0-9_]{0,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][+-]?[0-9]{1,2})?"
 # Below this, a build that takes more than twice as long passes.
 _LAX_THRESHOLD = 0.5
+_EXPLAIN_MINUTES = 2.0
 _NUMBER_PATTERN = re.compile(_NUMBER)
 
 
@@ -138,6 +139,12 @@ def _pin(text: str) -> list[str]:
     return [CPU.parse(text)]
 
 
+def _explain(text: str) -> float:
+    if (word := text.strip().lower()) in _YES_NO:
+        return _EXPLAIN_MINUTES if _YES_NO[word] else 0.0
+    return float(_MINUTES.parse(text))
+
+
 def _control(text: str) -> str | bool:
     if (switch := _YES_NO.get(text.lower())) or not text:
         raise ValueError("say what the control is")
@@ -226,6 +233,10 @@ CPU = Scalar(
     "a CPU's number",
     lambda text: str(integer(0, 65535).parse(text)),
     _numeric("integer", 0, 65535, False),
+)
+_MINUTES = number(24 * 60, zero=True)
+EXPLAIN = Scalar(
+    "yes, no, or minutes up to 1,440", _explain, {"anyOf": [{"enum": _SWITCH}, _MINUTES.schema()]}
 )
 PIN = Scalar("yes, no or a list of CPU numbers", _pin, {"enum": [*_SWITCH, "auto"]})
 CONTROL = Scalar("a runner, a package, a mapping or no", _control, {"type": ["string", "boolean"]})

@@ -113,6 +113,8 @@ def _reason(row: Row) -> str:
 def _failure(row: Row) -> str:
     report = row.report
     text = f"**{row.outcome.word.capitalize()}** {_text(row.title)}: {_reason(row)}\n\n"
+    if report.explanation and (leads := report.explanation.leads):
+        text += "".join(f"- Profile: {_text(lead)}\n" for lead in leads) + "\n"
     # The log of a case that is only slow holds its samples, which explain nothing.
     log = "" if row.only_slow else "\n".join(report.log_tail.splitlines()[-_LOG_LINES:])
     sections = {"Command": report.reproduce[:_BLOCK_CHARACTERS], "Log": log[-_BLOCK_CHARACTERS:]}

@@ -38,6 +38,8 @@ def _table(rows: list[Row]) -> list[str]:
     for row, line in zip(rows, body, strict=True):
         lines.append(line)
         lines += [f"    {wording.one_line(text, _REASON_CHARACTERS)}" for text in row.reasons]
+        leads = row.report.explanation.leads if row.report.explanation else []
+        lines += [f"    profile: {wording.one_line(lead, _REASON_CHARACTERS)}" for lead in leads]
     return lines
 
 

@@ -63,7 +63,7 @@ def prepared(job: Job, shard: int, work: Path, log: Log) -> Iterator[Stage]:
     prefixes = _unpacked_environments(job)
     variables = {name: _side_variables(job, name, shard, prefixes[name]) for name in job.sides}
     # Where the plan's own budget leaves no headroom, waiting still gets a quarter of the limit.
-    budget = case.timeout_minutes * 60 * (case.retry + 1) + _RESERVE_SECONDS
+    budget = case.longest_seconds + _RESERVE_SECONDS
     patience = max(request.time_limit - budget, request.time_limit / 4)
     path = f"{request.system_path}:{os.environ.get('PATH', '')}"
     with claimed(case, patience, path, log.say) as claim:

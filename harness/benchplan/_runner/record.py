@@ -89,6 +89,8 @@ def closing_lines(report: Report, results: Path | None) -> str:
             lines += [f"  expected:  {finding.expected}", f"  got:       {finding.got}"]
     if len(findings) > _SHOWN_FINDINGS:
         lines.append(f"  and {len(findings) - _SHOWN_FINDINGS} more in report.json")
+    if report.explanation:
+        lines += [f"  profile:   {lead}" for lead in report.explanation.leads]
     if report.status != "PASS":
         lines.append(f"  reproduce: {report.reproduce}")
     if results:

@@ -89,6 +89,10 @@ def _run_shard(job: Job, report: Report, out: Path, stopper: Stopper) -> Report:
                 report.changed_packages = changed_packages(stage.packages)
                 report.hardware = host.hardware(report.host, stage.device)
                 outcome = make_attempts(job, report.shard, stage, report.hardware, log)
+                if case.explain_minutes and outcome[0].status in ("FAIL", "ERROR"):
+                    from benchplan._runner.explaining import explain_red
+
+                    report.explanation = explain_red(case, stage, outcome[0], out, log)
             verdict, report.attempts, report.flaky = outcome
         except (InputError, OSError) as error:
             verdict = unmeasured(case, [Finding("error", "setup", str(error))])

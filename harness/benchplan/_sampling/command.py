@@ -41,6 +41,10 @@ class Command(Struct, frozen=True):
             program, argv, self.variables, str(self.cwd), deadline, self.cpus, self.watched
         )
 
+    def located_argv(self) -> list[str]:
+        """Raises InputError if the program cannot be found."""
+        return [self._find_program(), *self.argv[1:]]
+
     def _find_program(self) -> str:
         name = self.argv[0]
         if self.program or "/" in name:

@@ -33,11 +33,17 @@ class Observer(Protocol):
 
 
 class Launcher:
-    """Serves one attempt, whose time starts now."""
+    """Serves one attempt, whose time starts now. `serve` answers a bench workload in its place."""
 
     def __init__(
-        self, case: Case, commands: Mapping[SideName, Command], observer: Observer, log: Log
+        self,
+        case: Case,
+        commands: Mapping[SideName, Command],
+        observer: Observer,
+        log: Log,
+        serve: Callable[[LiveLaunch, Command], None] | None = None,
     ) -> None:
+        self._serve = serve
         self._case, self._commands, self._observer = case, commands, observer
         self._deadline = time.monotonic() + case.timeout_minutes * 60
         self.log = log
@@ -127,4 +133,7 @@ class Launcher:
         from benchplan._sampling.bench.schedule import converse
 
         pairs = [(live, self._commands[side]) for side, live in lives.items()]
+        if self._serve:
+            self._serve(*pairs[0])
+            return
         converse(pairs, is_open, self._case.criteria.tolerance)

@@ -17,7 +17,7 @@ import math as _math
 import os as _os
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from benchplan.bench import _by_hand, _channel, _clocks
+from benchplan.bench import _by_hand, _channel, _clocks, _profiling
 
 if _TYPE_CHECKING:
     from collections.abc import Callable, Mapping
@@ -61,7 +61,7 @@ def time(
     series = _series(name, params)
     stopwatch = _clocks.Stopwatch(function, sync)
     if _channel.VARIABLE in _os.environ:
-        return _channel.time({**series, "work": work}, stopwatch.run)
+        return _channel.time({**series, "work": work}, _profiling.profiled(series, stopwatch.run))
     return _by_hand.time(series, work, stopwatch.run)
 
 

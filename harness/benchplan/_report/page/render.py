@@ -11,7 +11,7 @@ import jinja2
 from benchplan import __version__
 from benchplan._base.markup import printable
 from benchplan._history.trends import Trend
-from benchplan._report import wording
+from benchplan._report import explanation, wording
 from benchplan._report.page import charts, details, health, table, text
 from benchplan._report.page.sizes import size_charts
 from benchplan._report.page.trends import trend_section
@@ -34,6 +34,8 @@ def render_page(run: Run, trends: Sequence[Trend]) -> str:
         counted=wording.counted,
         duration=wording.duration,
         efficiency=wording.efficiency,
+        explanation_notes=explanation.notes,
+        explanation_tables=explanation.tables,
         facets=table.facets_of,
         health_figures=health.health_figures,
         health_plots=health.health_plots,

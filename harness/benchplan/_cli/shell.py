@@ -1,0 +1,43 @@
+"""`benchplan shell`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from benchplan._base.errors import InputError
+from benchplan._cli._case_options import add_case_options, chosen_case, load_chosen_plan
+from benchplan._cli._local_files import add_package_options, local_request
+from benchplan._cli._shard_option import add_shard_option, chosen_shard
+from benchplan._runner.job import Request
+from benchplan._workflows.shell import open_shell
+
+EXAMPLE = "benchplan shell ci/plan.yml infer/matmul/cpu -- gdb --args {workload}"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s PLAN CASE [options] [-- COMMAND ...]"
+    add_case_options(parser)
+    add_package_options(parser)
+    add_own_options(parser)
+
+
+def add_own_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--control", action="store_true", help="take the control's side")
+    add_shard_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    request = local_request(args, *chosen_case(args, load_chosen_plan(args)))
+    return run_request(args, request, Path.cwd())
+
+
+def run_request(args: argparse.Namespace, request: Request, origin: Path) -> int:
+    case = request.case
+    if args.control and case.control is None:
+        raise InputError(
+            f"{case.id.name} has no control; give it one in the plan, "
+            "or use `bazel run //ci:shell` with --against GIT_REF"
+        )
+    shard, words = chosen_shard(args, case), args.trailing_command
+    return open_shell(request, "control" if args.control else "treatment", shard, words, origin)

@@ -1,0 +1,1 @@
+"""Launches the sides of a case under a profiler, and ranks what differs."""
