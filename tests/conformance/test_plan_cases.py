@@ -20,7 +20,7 @@ def test_list_gives_every_case_of_plaidml(benchplan, conformance):
 def test_the_cases_stand_under_199_labels(conformance, tmp_path):
     plan = load_plan(conformance / "plaidml/plan.yml", tmp_path)
     assert len({case.label for case in plan.cases}) == 253
-    assert len({case.id.label() for case in plan.cases}) == 199
+    assert len({case.id.group_label for case in plan.cases}) == 199
     assert plan.golden == conformance / "plaidml/golden"
 
 

@@ -23,6 +23,7 @@ TABLES: dict[str, Mapping[str, Key]] = {
     "suite-platform": grammar.SUITE_PLATFORM.keys,
     "params": grammar.PARAMS.keys,
     "workload": _without_options(grammar.WORKLOAD.keys),
+    "matrix": {**options.MATRIX, **grammar.MATRIX_OVERRIDES},
     "command": options.COMMAND,
     "reading": options.READING,
     "sampling": options.SAMPLING,

@@ -6,7 +6,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from benchplan._base.errors import InputError
 from benchplan._model.case import Case
+from benchplan._model.case_id import Axes, parse_axes
 from benchplan._plan.loader import load_plan
 from benchplan._plan.plan import Plan
 
@@ -20,6 +22,24 @@ def add_case_choice(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("case", metavar="CASE", help="SUITE/WORKLOAD/PLATFORM")
     parser.add_argument("--batch-size", type=int, metavar="N", help="where the case has several")
     parser.add_argument("--python", metavar="VERSION", help="where the case has several")
+    add_param_option(parser, "where the case has a matrix")
+
+
+def add_param_option(parser: argparse.ArgumentParser, purpose: str) -> None:
+    parser.add_argument(
+        "--param",
+        type=_axes,
+        action="extend",
+        default=[],
+        metavar="AXIS=VALUE",
+        help=f"{purpose}; may be repeated",
+    )
+
+
+def _axes(text: str) -> Axes:
+    if not (axes := parse_axes(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not AXIS=VALUE, such as dtype=bfloat16")
+    return axes
 
 
 def add_golden_option(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +47,12 @@ def add_golden_option(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_params(args: argparse.Namespace) -> dict[str, str]:
-    given = {"batch_size": args.batch_size, "python": args.python}
-    return {name: str(value) for name, value in given.items() if value is not None}
+    flags = {name: getattr(args, name, None) for name in ("batch_size", "python")}
+    params = {name: str(value) for name, value in flags.items() if value is not None}
+    for name, value in args.param:
+        if params.setdefault(name, value) != value:
+            raise InputError(f"{name} is given as both {params[name]} and {value}; choose one")
+    return params
 
 
 def load_chosen_plan(args: argparse.Namespace, warn: bool = True) -> Plan:

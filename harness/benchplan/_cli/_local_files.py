@@ -82,7 +82,7 @@ class _LocalFiles:
 
 
 def _reproduce(args: argparse.Namespace, case: Case, golden: Path) -> str:
-    words = ["benchplan", "run", args.plan, case.id.name, *case.id.flags]
+    words = ["benchplan", "run", args.plan, case.id.name, *case.flags]
     if args.version:
         words += ["--version", args.version]
     for package in args.package:

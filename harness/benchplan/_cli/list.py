@@ -12,10 +12,9 @@ from typing import Any
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable
-from benchplan._cli._case_options import chosen_params
+from benchplan._cli._case_options import add_param_option, chosen_params
 from benchplan._documents.diagnostics import quoted
 from benchplan._model.case import DEFAULT_VERSION, Case
-from benchplan._model.codec import encode
 from benchplan._model.invocation import command, fill
 from benchplan._plan.explain import explain
 from benchplan._plan.loader import load_plan
@@ -37,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pipeline", metavar="P", help="only the cases of this pipeline")
     parser.add_argument("--batch-size", type=int, metavar="N", help="only this batch size")
     parser.add_argument("--python", metavar="V", help="only this Python version")
+    add_param_option(parser, "only this value of an axis")
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each case")
 
 
@@ -50,7 +50,9 @@ def run(args: argparse.Namespace) -> int:
     elif args.case is not None:
         lines = _explanation(plan, cases[0])
     else:
-        lines = _table([("LABEL", "BATCH", "PIPELINES", "RUNS"), *map(_summary, cases)])
+        rows = [("LABEL", "BATCH", "PIPELINES", "RUNS"), *map(_summary, cases)]
+        has_sizes = any(case.id.batch_size for case in cases)
+        lines = _table(rows if has_sizes else [(label, *rest) for label, _, *rest in rows])
     print(printable("\n".join(lines)))
     return 0
 
@@ -65,10 +67,10 @@ def _selected(plan: Plan, args: argparse.Namespace) -> list[Case]:
     cases = [
         case
         for case in named or plan.cases
-        if args.pipeline in (None, *case.pipelines) and case.id.has(params)
+        if args.pipeline in (None, *case.pipelines) and (not params or case.id.has(params))
     ]
     if not cases:
-        message = "no case matches; leave out --pipeline, --batch-size or --python"
+        message = "no case matches; leave out --pipeline, --param, --batch-size or --python"
         raise InputError.at(plan.path, None, message)
     return cases
 
@@ -77,7 +79,12 @@ def _row(case: Case) -> dict[str, Any]:
     build = case.treatment
     minutes = case.timeout_minutes
     return {
-        **{key: value for key, value in encode(case.id).items() if value != ""},
+        "suite": case.id.suite,
+        "workload": case.id.workload,
+        "platform": case.id.platform,
+        "batch_size": case.id.batch_size,
+        **({"python": case.id.python} if case.id.python else {}),
+        **({"params": dict(case.id.axes)} if case.id.axes else {}),
         "pipelines": case.pipelines,
         "variant": case.platform.variant or None,
         "shards": case.shards,

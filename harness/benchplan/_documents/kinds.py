@@ -38,11 +38,13 @@ class Context:
     Attributes:
         platforms: The declared platform names.
         homes: For each key, where it belongs.
+        axes: The names of the axes of every matrix.
     """
 
     diagnostics: Diagnostics
     platforms: Collection[str] = ()
     homes: Mapping[str, str] = field(default_factory=dict)
+    axes: Collection[str] = ()
 
 
 class Kind(ABC):

@@ -257,6 +257,12 @@ class Case(Struct, frozen=True):
         return 60 * (self.timeout_minutes * (self.retry + 1) + self.explain_minutes)
 
     @property
+    def flags(self) -> list[str]:
+        """The flags that choose it among the cases of its name."""
+        beside_other_sizes = self.label.startswith(f"{self.id.group_label}/bs0")
+        return ["--batch-size", "0", *self.id.flags] if beside_other_sizes else self.id.flags
+
+    @property
     def runs_by_default(self) -> bool:
         return self.platform.is_linux and not self.platform.gpu
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,16 +14,25 @@ from benchplan._model.labels import slug
 _BATCH_SIZE = re.compile(r"(?:BATCH_SIZE=|bs)(\d{1,12})")
 _PYTHON = re.compile(r"py(\d[\d.]*)")
 _SHARD = re.compile(r"shard_(\d{1,3})")
+AXIS_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
+_AXIS = re.compile(rf"\s*({AXIS_NAME})\s*=(.*)", re.DOTALL)
+# A comma that no name follows belongs to a value, as in `shape=64,64`.
+_BETWEEN_AXES = re.compile(rf",(?=\s*{AXIS_NAME}\s*=)")
+_NO_BATCH_SIZE = "BATCH_SIZE=0"
+
+# Names and values, sorted by name.
+Axes = tuple[tuple[str, str], ...]
 
 
 class CaseId(Struct, frozen=True, order=True):
-    """A `batch_size` of 0 and an empty `python` mean that the plan gives none."""
+    """A `batch_size` of 0, an empty `python` and no `axes` mean that the plan gives none."""
 
     suite: str
     workload: str
     platform: str
     batch_size: int = 0
     python: str = ""
+    axes: Axes = ()
 
     @property
     def name(self) -> str:
@@ -31,37 +41,54 @@ class CaseId(Struct, frozen=True, order=True):
 
     @property
     def params(self) -> dict[str, str]:
-        return {"batch_size": str(self.batch_size), "python": self.python}
+        return {"batch_size": str(self.batch_size), "python": self.python, **dict(self.axes)}
 
     @property
     def variation(self) -> str:
-        """`params`, for people: such as `bs32 py3.12`, or nothing."""
-        given = [name for name in self.params if getattr(self, name)]
-        return " ".join(self._tags(given))
+        """`params`, for people: such as `bs32 py3.12 n=256`, or nothing."""
+        return " ".join(filter(None, [*self._tags(self._given), spell_axes(self.axes)]))
 
     @property
     def flags(self) -> list[str]:
-        """The flags that choose it among the cases of its name."""
-        given = {name: value for name, value in self.params.items() if value}
-        return [word for name, value in given.items() for word in (flag_for(name), value)]
+        """The flags that give its `params`."""
+        given = [*((name, self.params[name]) for name in self._given), *self.axes]
+        return [word for name, value in given for word in flag_for(name, value)]
+
+    @property
+    def group_label(self) -> str:
+        """The label of all cases of its name."""
+        return slug(self.name)
 
     @property
     def group_folder(self) -> str:
         """The folder of all cases of its name. No name can lead outside the root."""
-        return "/".join(map(_safe_part, self.name.split("/")))
+        return _safe_path(self.name)
 
     @property
     def folder(self) -> str:
         """Where its results and goldens sit."""
-        folder = f"{self.group_folder}/BATCH_SIZE={self.batch_size}"
-        return f"{folder}/{_safe_part(f'py{self.python}')}" if self.python else folder
+        parts = [self.group_folder]
+        if self.batch_size or not self.axes:
+            parts.append(f"BATCH_SIZE={self.batch_size}")
+        if self.python:
+            parts.append(_safe_part(f"py{self.python}"))
+        if self.axes:
+            parts.append(_safe_part(spell_axes(self.axes)))
+        return "/".join(parts)
 
     def shard_folder(self, shard: int, shards: int) -> str:
         return f"{self.folder}/shard_{shard}" if shards > 1 else self.folder
 
     def label(self, varying: Collection[str] = ()) -> str:
-        """Returns the name of its test, which shows the `params` that are `varying`."""
-        return "/".join([slug(self.name), *self._tags(varying)])
+        """Returns the name of its test.
+
+        It shows a batch size or a Python that is `varying`, and every axis, so that a second value
+        of an axis renames no test.
+        """
+        parts = [self.group_label, *self._tags(varying)]
+        if self.axes:
+            parts.append(",".join([axis_label(*axis) for axis in self.axes]))
+        return "/".join(parts)
 
     def on(self, platform: str) -> CaseId:
         """Returns the same case on another platform, or itself for no platform."""
@@ -75,6 +102,11 @@ class CaseId(Struct, frozen=True, order=True):
         """Names a case after its folder or label, for a result that neither it nor a plan names."""
         names = [part for part in path if part]
         python, batch_size = "", 0
+        axes: Axes = ()
+        if len(names) > 3 and not _BATCH_SIZE.fullmatch(names[-1]):
+            axes = parse_axes(names[-1])
+        if axes:
+            names.pop()
         if len(names) > 3 and (match := _PYTHON.fullmatch(names[-1])):
             python = match[1]
             names.pop()
@@ -82,21 +114,41 @@ class CaseId(Struct, frozen=True, order=True):
             batch_size = int(match[1])
             names.pop()
         suite, workload, platform = ["-", "-", "-", *names][-3:]
-        return cls(suite, workload, platform, batch_size, python)
+        return cls(suite, workload, platform, batch_size, python, axes)
+
+    @property
+    def _given(self) -> list[str]:
+        return [name for name in ("batch_size", "python") if getattr(self, name)]
 
     def _tags(self, names: Collection[str]) -> list[str]:
-        tags = {"batch_size": f"bs{self.batch_size}", "python": f"py{self.python}"}
-        return [tag for name, tag in tags.items() if name in names]
+        tags = [f"bs{self.batch_size}"] if "batch_size" in names else []
+        return [*tags, f"py{self.python}"] if "python" in names else tags
 
 
-def flag_for(param: str) -> str:
-    return f"--{param.replace('_', '-')}"
+def flag_for(param: str, value: str) -> list[str]:
+    if param in ("batch_size", "python"):
+        return [f"--{param.replace('_', '-')}", value]
+    return ["--param", f"{param}={value}"]
 
 
-def varying_params(ids: Iterable[CaseId]) -> set[str]:
-    """Returns the names of the parameters in which these cases differ."""
-    first, *others = (case.params for case in ids)
-    return {name for params in others for name in params if params[name] != first[name]}
+def spell_axes(axes: Axes) -> str:
+    return ",".join([f"{name}={value}" for name, value in axes])
+
+
+def parse_axes(text: str) -> Axes:
+    """Reads such as `dtype=bfloat16,n=256`. Any other text gives none."""
+    found = [_AXIS.fullmatch(part) for part in _BETWEEN_AXES.split(text)]
+    axes = sorted((match[1], match[2].strip()) for match in found if match)
+    return tuple(axes) if len(axes) == len(found) else ()
+
+
+def axis_label(name: str, value: str) -> str:
+    return slug(f"{name}={value}".replace("/", "_"))
+
+
+def shown_folder(folder: str) -> str:
+    """Names a case's folder for people, without the level that only says it has no batch size."""
+    return "/".join(part for part in folder.split("/") if part != _NO_BATCH_SIZE)
 
 
 def shard_in(folder_name: str) -> int | None:
@@ -107,10 +159,17 @@ def shard_in(folder_name: str) -> int | None:
 
 def continues_case_folder(folder_name: str) -> bool:
     """Whether a folder of this name, inside a case's, may be that of another case or a shard."""
-    return bool(_SHARD.fullmatch(folder_name) or _PYTHON.fullmatch(folder_name))
+    return any(pattern.fullmatch(folder_name) for pattern in (_SHARD, _PYTHON, _AXIS))
+
+
+@functools.lru_cache(maxsize=1024)
+def _safe_path(path: str) -> str:
+    return "/".join(map(_safe_part, path.split("/")))
 
 
 def _safe_part(part: str) -> str:
     if not part.strip("."):
         return "%2E" * len(part) or "%"
+    if part.isprintable() and "/" not in part and "\\" not in part:
+        return part
     return "".join(c if c.isprintable() and c not in "\\/" else f"%{ord(c):02X}" for c in part)

@@ -103,6 +103,7 @@ class Report(Verdict):
             "build_url": self.stamp.get("build_url"),
         }
         case = data.pop("case")
+        case["params"] = dict(case.pop("axes"))
         return {**summary, **case, **data}
 
     @classmethod
@@ -110,7 +111,8 @@ class Report(Verdict):
         """Raises ValueError, with the cause, for anything but a report that this release reads."""
         document = _STORED.upgraded(data)
         # The case's keys stand among the others.
-        report = decode({**document, "case": document}, cls)
+        axes = sorted(decode(document.get("params", {}), dict[str, str]).items())
+        report = decode({**document, "case": {**document, "axes": axes}}, cls)
         if not 0 <= report.shard < report.shards <= MAX_SHARDS:
             raise ValueError(f"there is no shard {report.shard} of {report.shards}")
         return report

@@ -13,7 +13,7 @@ from benchplan._model.matching import matches
 from benchplan._model.obligations import CORRECTNESS, Kind, Obligation
 from benchplan._model.series import Series
 from benchplan._plan import plaidml
-from benchplan._plan.matrix import Cell
+from benchplan._plan.cell import Cell
 from benchplan._plan.options import UNKNOWN_KEYS
 from benchplan._plan.outputs import output_criteria
 

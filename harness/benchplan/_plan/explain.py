@@ -7,6 +7,8 @@ from typing import Any
 
 from benchplan._documents.kinds import Setting
 from benchplan._model.case import Case
+from benchplan._model.codec import encode
+from benchplan._plan.axes import Selector
 from benchplan._plan.options import OPTIONS, UNKNOWN_KEYS
 from benchplan._plan.plan import Plan
 
@@ -47,9 +49,10 @@ def _shown(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Setting):
+        return _plain(value.value)
+    if isinstance(value, Selector):
+        return str(value)
     if isinstance(value, dict):
-        known = {key: item for key, item in value.items() if key != UNKNOWN_KEYS}
-        return {
-            key: item.value if isinstance(item, Setting) else item for key, item in known.items()
-        }
-    return value
+        return {key: _plain(item) for key, item in value.items() if key != UNKNOWN_KEYS}
+    return list(map(_plain, value)) if isinstance(value, list) else encode(value)

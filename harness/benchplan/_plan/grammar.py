@@ -9,7 +9,16 @@ from benchplan._documents.document import Node
 from benchplan._documents.kinds import Block, Context, Key, ListOf, MappingOf, Named, Settings
 from benchplan._documents.text import TEXT, VARIABLE
 from benchplan._plan import values
-from benchplan._plan.options import ARGUMENTS, CONTROL, ENV, IGNORED, IGNORED_OPTIONS, OPTIONS
+from benchplan._plan.axes import Overrides, declared_axes
+from benchplan._plan.options import (
+    ARGUMENTS,
+    CONTROL,
+    ENV,
+    IGNORED,
+    IGNORED_OPTIONS,
+    MATRIX,
+    OPTIONS,
+)
 from benchplan._plan.values import NAME, WORD, KnownPlatform, choice, integer, number
 
 _BUILD_JOB_KEYS = ("env", "bazel_config", "experimental", "build_root", "build_type", "check")
@@ -117,7 +126,19 @@ PARAMS = Block(
     },
 )
 
-OVERRIDE = Block("a platform override", {**OPTIONS, **IGNORED_OPTIONS})
+# These say which cases there are, so they cannot differ among them.
+_MULTIPLIERS = (*MATRIX, "python")
+_COMBINATION = Block(
+    "an entry of matrix_overrides",
+    {name: key for name, key in OPTIONS.items() if name not in _MULTIPLIERS},
+)
+MATRIX_OVERRIDES = {
+    "matrix_overrides": Key(
+        Overrides(_COMBINATION), "Options that hold for some combinations only."
+    )
+}
+
+OVERRIDE = Block("a platform override", {**OPTIONS, **MATRIX_OVERRIDES, **IGNORED_OPTIONS})
 
 WORKLOAD = Block(
     "a workload",
@@ -186,4 +207,5 @@ def read_sections(document: Node, diagnostics: Diagnostics) -> Settings:
     declared = document.value.get("PLATFORMS") if isinstance(document.value, dict) else None
     names = [name.value for name, _ in Named.entries(declared)] if declared else []
     platforms = dict.fromkeys(name for name in names if isinstance(name, str))
-    return PLAN.read(document, "the plan", Context(diagnostics, platforms, _HOMES)) or {}
+    context = Context(diagnostics, platforms, _HOMES, declared_axes(document))
+    return PLAN.read(document, "the plan", context) or {}

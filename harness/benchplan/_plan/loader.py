@@ -15,9 +15,10 @@ from benchplan._environments.provider import PROVIDERS
 from benchplan._gate.defaults import DEFAULT_RUN_FALSE_ALARM_RATE
 from benchplan._gate.run_rate import case_rate
 from benchplan._model.case import Case
+from benchplan._plan.cell import Cell
 from benchplan._plan.clashes import report_clashes
 from benchplan._plan.grammar import read_sections
-from benchplan._plan.matrix import Cell, expand
+from benchplan._plan.matrix import expand
 from benchplan._plan.plan import Plan
 from benchplan._plan.platforms import read_platforms
 from benchplan._plan.resolver import missing, resolve

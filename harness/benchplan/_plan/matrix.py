@@ -1,69 +1,20 @@
-"""Crosses each suite's workloads with its platforms, and applies the precedence rule."""
+"""Crosses each suite's workloads with its platforms."""
 
 from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from benchplan._documents.diagnostics import Diagnostics, quoted
 from benchplan._documents.document import Node
 from benchplan._documents.kinds import Context, Setting, Settings, value_of
 from benchplan._documents.workspace import Workspace
-from benchplan._model.case_id import CaseId
 from benchplan._plan import limits
-from benchplan._plan.options import OPTIONS
+from benchplan._plan.cell import Cell, Membership
+from benchplan._plan.combinations import BeyondLimit, Combiner, Layer, Workload
 from benchplan._plan.platforms import DeclaredPlatform
 from benchplan._plan.values import NAME
-
-
-@dataclass(frozen=True)
-class Membership:
-    """A platform's part in one suite.
-
-    Attributes:
-        settings: Its entry under the suite's `platforms`.
-        pipelines: For each batch size, the pipelines that ask for it.
-    """
-
-    declared: DeclaredPlatform
-    settings: Settings
-    pipelines: dict[int, list[str]]
-    size: int
-
-
-@dataclass(slots=True)
-class Cell:
-    """One suite, workload and platform: a case for each batch size and Python version.
-
-    Attributes:
-        line: Where the workload is named.
-        script: The workspace path of a workload that comes from `scripts`; else empty.
-        options: Each option that is set, from the layer that wins.
-        own: The names of those that the workload sets itself, rather than its suite.
-    """
-
-    suite: str
-    workload: str
-    membership: Membership
-    line: int
-    script: str
-    options: Settings
-    own: Collection[str]
-
-    @property
-    def pythons(self) -> list[str]:
-        return value_of(self.options, "python") or [""]
-
-    @property
-    def ids(self) -> list[CaseId]:
-        platform = self.membership.declared.platform.name
-        return [
-            CaseId(self.suite, self.workload, platform, size, python)
-            for size in self.membership.pipelines
-            for python in self.pythons
-        ]
 
 
 def expand(
@@ -73,44 +24,28 @@ def expand(
     diagnostics: Diagnostics,
 ) -> list[Cell]:
     """Returns every cell or, for a plan beyond the limits, none."""
+    combiner = Combiner(diagnostics)
     try:
-        return list(_within_limits(suites, platforms, workspace, diagnostics))
-    except _BeyondLimit as error:
-        line, limit = error.args
-        diagnostics.error(line, f"the plan passes the limit of {limit}; split it")
+        cells = [
+            cell
+            for name, suite in suites.items()
+            for workload in _workloads(name, suite, platforms, workspace, diagnostics)
+            for cell in combiner.cells(workload)
+        ]
+    except BeyondLimit as error:
+        diagnostics.error(*error.args)
         return []
+    combiner.warn_of_idle_entries()
+    return cells
 
 
-class _BeyondLimit(Exception):
-    """A line, and the limit that was passed there."""
-
-
-def _within_limits(
-    suites: Settings,
-    platforms: dict[str, DeclaredPlatform],
-    workspace: Workspace,
-    diagnostics: Diagnostics,
-) -> Iterator[Cell]:
-    cases = size = 0
-    for name, suite in suites.items():
-        for cell in _cells(name, suite, platforms, workspace, diagnostics):
-            count = len(cell.membership.pipelines) * len(cell.pythons)
-            cases += count
-            size += count * (cell.membership.size + sum(s.size for s in cell.options.values()))
-            if cases > limits.MAX_CASES:
-                raise _BeyondLimit(cell.line, f"{limits.MAX_CASES:,} cases")
-            if size > limits.MAX_RESOLVED_VALUES:
-                raise _BeyondLimit(cell.line, f"{limits.MAX_RESOLVED_VALUES:,} values in its cases")
-            yield cell
-
-
-def _cells(
+def _workloads(
     name: str,
     entry: Setting,
     platforms: dict[str, DeclaredPlatform],
     workspace: Workspace,
     diagnostics: Diagnostics,
-) -> Iterator[Cell]:
+) -> Iterator[Workload]:
     suite = entry.value or {}
     memberships = _memberships(suite, platforms, diagnostics)
     scripts = _scripts(suite, workspace, diagnostics)
@@ -119,24 +54,19 @@ def _cells(
     if workloads and not value_of(suite, "platforms"):
         message = f"the suite {quoted(name)} has no platforms, so nothing in it runs; add one"
         diagnostics.warning(entry.line, message)
-    suite_options = _options(suite)
+    suite_layer = Layer.of(suite)
     for workload, (settings, line, _) in workloads.items():
         if settings is None:
             continue
         skipped = set(value_of(settings, "skip_platforms", ()))
         overrides = value_of(settings, "platform_overrides", {})
-        own = _options(settings)
-        shared = suite_options | own
+        shared = [suite_layer, Layer.of(settings)]
         script = scripts.get(workload, "")
         for platform, membership in memberships.items():
             if platform not in skipped:
-                override = _options(value_of(overrides, platform, {}))
-                options = shared | override if override else shared
-                yield Cell(name, workload, membership, line, script, options, {*own, *override})
-
-
-def _options(settings: Settings) -> Settings:
-    return {key: setting for key, setting in settings.items() if key in OPTIONS}
+                override = value_of(overrides, platform)
+                layers = [*shared, Layer.of(override)] if override else shared
+                yield Workload(name, workload, line, script, membership, layers)
 
 
 def _memberships(
@@ -149,7 +79,7 @@ def _memberships(
         pipelines = _pipelines_by_size(settings, value_of(suite, "params", {}), diagnostics)
         cases_per_workload += len(pipelines)
         if cases_per_workload > limits.MAX_CASES:
-            raise _BeyondLimit(entry.line, f"{limits.MAX_CASES:,} cases")
+            raise BeyondLimit.of_plan(entry.line, f"{limits.MAX_CASES:,} cases")
         if name not in platforms:
             advice = diagnostics.hint(name, platforms, "add it to PLATFORMS")
             diagnostics.error(entry.line, f"undeclared platform {quoted(name)}; {advice}")

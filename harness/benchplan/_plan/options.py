@@ -21,6 +21,7 @@ from benchplan._documents.text import TEXT, VARIABLE
 from benchplan._environments.provider import PROVIDERS
 from benchplan._formats.format import plan_formats
 from benchplan._plan import limits, values
+from benchplan._plan.axes import Exclusion, Matrix
 from benchplan._plan.outputs import OUTPUTS
 from benchplan._plan.placeholders import AT_LOAD, AT_RUN, IN_WHEELS
 from benchplan._plan.plaidml import DEFAULT_FORMAT
@@ -68,6 +69,13 @@ CONTROL = _Control(
         "compare_outputs": Key(BOOLEAN, "Also hold the outputs against the control's.", "no"),
     },
 )
+
+MATRIX = {
+    "matrix": Key(Matrix(), "One case for each combination. Each axis is a placeholder."),
+    "matrix_exclude": Key(
+        ListOf(Exclusion(), "a list of mappings"), "Partial combinations that have no case."
+    ),
+}
 
 COMMAND = {
     "runner": Key(
@@ -264,6 +272,6 @@ VERDICT = {
     "expected_column": Key(TEXT, "Its column to use, if it has one for each dtype."),
 }
 
-OPTIONS = {**COMMAND, **READING, **SAMPLING, **VERDICT}
+OPTIONS = {**MATRIX, **COMMAND, **READING, **SAMPLING, **VERDICT}
 IGNORED = Key(Ignored(), "Accepted for PlaidML's plans; it has no effect.")
 IGNORED_OPTIONS = dict.fromkeys(("eventlog", "examples"), IGNORED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -12,6 +13,8 @@ AT_RUN = ("results", "device")
 IN_WHEELS = ("arch", "version")
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
+_PIECE = re.compile(rf"{_TOKEN.pattern}|[^{{}}]+")
+_DUE_LATER = frozenset(AT_RUN + IN_WHEELS)
 _LITERAL = "write {{ and }} for literal braces"
 
 
@@ -33,16 +36,28 @@ def mistakes(text: str, allowed: Sequence[str]) -> list[str]:
 
 
 def fill(text: str, values: Mapping[str, str], *, final: bool) -> str:
-    """Fills in `values`, of which an empty one raises `Unfilled`.
+    """Fills in `values`. A placeholder that is due now, and empty or absent, raises `Unfilled`.
 
     Unless `final`, the result is a template again: other placeholders stay, and braces are doubled.
     """
+    if "{" not in text and "}" not in text:
+        return text
+    filled = []
+    for piece, name in _pieces(text):
+        if name is None or (name in _DUE_LATER and name not in values):
+            filled.append(piece[0] if final and piece.startswith(("{", "}")) else piece)
+        elif value := values.get(name):
+            filled.append(value if final else value.replace("{", "{{").replace("}", "}}"))
+        else:
+            raise Unfilled(name)
+    return "".join(filled)
 
-    def replace(token: re.Match[str]) -> str:
-        if token[1] not in values:
-            return token[0][0] if final else token[0]
-        if not (value := values[token[1]]):
-            raise Unfilled(token[1])
-        return value if final else value.replace("{", "{{").replace("}", "}}")
 
-    return _TOKEN.sub(replace, text) if "{" in text or "}" in text else text
+def names_in(text: str) -> list[str]:
+    return [name for _, name in _pieces(text) if name]
+
+
+@functools.lru_cache(maxsize=4096)
+def _pieces(text: str) -> list[tuple[str, str | None]]:
+    """Splits text into plain stretches, braces and placeholders, the last with their names."""
+    return [(match[0], match[1]) for match in _PIECE.finditer(text)]

@@ -10,7 +10,9 @@ from benchplan._documents.diagnostics import nearest, quoted
 from benchplan._model.case import Case
 from benchplan._model.case_id import flag_for
 from benchplan._model.labels import is_label, slug
-from benchplan._plan.matrix import Cell
+from benchplan._plan.cell import Cell
+
+_SHOWN_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -33,27 +35,41 @@ class Plan:
 
     def select(self, name: str, params: dict[str, str] | None = None) -> Case:
         """Returns the one case that `SUITE/WORKLOAD/PLATFORM` or a label, and `params`, mean."""
-        named, params = self._named(name), params or {}
-        found = [case for case in named if case.id.has(params)]
-        if len(found) == 1:
-            return found[0]
-        choices = []
-        for param in named[0].id.params:
-            values = list(dict.fromkeys(case.id.params[param] for case in found or named))
-            if len(values) > 1 or params.get(param, values[0]) not in values:
-                flag = flag_for(param)
-                choices.append(f"{flag} {' or '.join(values)}" if any(values) else f"no {flag}")
-        problem = f"is {len(found)} cases" if found else "has no such batch size or Python"
+        found = self.matching(name, params or {})
+        if len(found) > 1:
+            problem = f"{quoted(name)} is {len(found)} cases; give {_choices(found, {})}"
+            raise InputError.at(self.path, None, problem)
+        return found[0]
+
+    def matching(self, name: str, params: dict[str, str]) -> list[Case]:
+        """The same for one case or more."""
+        named = self._named(name)
+        if found := [case for case in named if case.id.has(params)]:
+            return found
+        by_axes = named[0].id.axes or params.keys() - named[0].id.params.keys()
+        problem = f"has no such {'combination' if by_axes else 'batch size or Python'}"
         raise InputError.at(
-            self.path, None, f"{quoted(name)} {problem}; give {', and '.join(choices)}"
+            self.path, None, f"{quoted(name)} {problem}; give {_choices(named, params)}"
         )
 
     def _named(self, name: str) -> list[Case]:
         if found := [case for case in self.cases if case.id.name == name]:
             return found
         label = slug(name.partition(":")[2] if is_label(name) and ":" in name else name)
-        if found := [case for case in self.cases if label in (case.label, case.id.label())]:
+        if found := [case for case in self.cases if label in (case.label, case.id.group_label)]:
             return found
         near = " or ".join(map(quoted, nearest(name, {case.id.name for case in self.cases}, 3)))
         advice = f"did you mean {near}?" if near else "`benchplan list` shows them all"
         raise InputError.at(self.path, None, f"no case is named {quoted(name)}; {advice}")
+
+
+def _choices(cases: list[Case], asked: dict[str, str]) -> str:
+    """Words the flags that tell `cases` apart, and those of `asked` that fit none of them."""
+    choices = []
+    for param in {**cases[0].id.params, **asked}:
+        values = list(dict.fromkeys(case.id.params.get(param, "") for case in cases))
+        if len(values) > 1 or asked.get(param, values[0]) not in values:
+            more = ["..."] if len(values) > _SHOWN_VALUES else []
+            flag = " ".join(flag_for(param, " or ".join(values[:_SHOWN_VALUES] + more)))
+            choices.append(flag if any(values) else f"no {flag.rstrip('= ')}")
+    return ", and ".join(choices)

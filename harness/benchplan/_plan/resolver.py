@@ -16,10 +16,10 @@ from benchplan._documents.workspace import Workspace, inside_root
 from benchplan._environments.provider import PROVIDERS
 from benchplan._formats.format import FORMATS
 from benchplan._model.case import Accuracy, Build, Case, Environment, Reading, Sampling
-from benchplan._model.case_id import CaseId, varying_params
+from benchplan._model.case_id import CaseId
 from benchplan._model.labels import is_label
 from benchplan._plan import criteria, placeholders, plaidml
-from benchplan._plan.matrix import Cell
+from benchplan._plan.cell import Cell
 from benchplan._plan.options import OPTIONS
 from benchplan._plan.values import PACKAGE
 
@@ -36,10 +36,11 @@ _SOURCES = {
 def resolve(
     cell: Cell, const: Settings, workspace: Workspace, diagnostics: Diagnostics
 ) -> Iterator[Case]:
-    ids = cell.ids
-    varying = varying_params(ids)
-    for case_id in ids:
-        yield _Resolver(cell, case_id, workspace, diagnostics).case(case_id.label(varying), const)
+    for case_id in cell.ids:
+        resolver = _Resolver(cell, case_id, workspace, diagnostics)
+        yield resolver.case(case_id.label(cell.varying), const)
+        if case_id.axes and case_id is cell.ids[0]:
+            resolver.warn_of_idle_axes()
 
 
 class _Resolver:
@@ -55,6 +56,7 @@ class _Resolver:
         self._diagnostics = diagnostics
         self._cwd = value_of(cell.options, "cwd") or "."
         self._data: dict[str, None] = {}
+        self._templates: list[str] = []
         self._values = {
             **case_id.params,
             "workload": cell.workload,
@@ -108,6 +110,16 @@ class _Resolver:
             return case
         mistakes = criteria.control_mistakes(case, cell, control, self._diagnostics)
         return replace(case, mistakes=mistakes)
+
+    def warn_of_idle_axes(self) -> None:
+        """Call it after `case`. Such an axis would claim to cover what was never measured."""
+        used = {name for text in self._templates for name in placeholders.names_in(text)}
+        matrix = self._options["matrix"]
+        for name, values in matrix.value.items():
+            if len(values) > 1 and name not in used and name not in self._cell.overridden:
+                problem = f"the axis {quoted(name)} does not reach {quoted(self._cell.workload)}"
+                advice = f"put '{{{name}}}' into its args or env, or give it a matrix of its own"
+                self._diagnostics.warning(matrix.line, f"{problem}, so cases repeat; {advice}")
 
     def _check_requirements(self) -> None:
         options, error = self._options, self._diagnostics.error
@@ -250,12 +262,14 @@ class _Resolver:
         values: dict[str, str] | None = None,
         final: bool = False,
     ) -> str:
+        self._templates.append(text)
         try:
             return placeholders.fill(text, self._values if values is None else values, final=final)
         except placeholders.Unfilled as error:
             name = error.args[0]
             where = self._platform.name if name == "arch" else self._cell.workload
-            message = f"{{{name}}} has no value for {quoted(where)}; {_SOURCES[name]}"
+            remedy = _SOURCES.get(name, "add that axis to its matrix")
+            message = f"{{{name}}} has no value for {quoted(where)}; {remedy}"
             self._diagnostics.error(settings[key].line, message)
             return text
 

@@ -152,7 +152,7 @@ def _control(text: str) -> str | bool:
 
 
 class Template(Scalar):
-    """Text that may hold the placeholders `allowed`."""
+    """Text that may hold the placeholders `allowed`, and axes wherever `{batch_size}` is one."""
 
     def __init__(self, allowed: Sequence[str], plain: Scalar | None = None) -> None:
         plain = plain or TEXT
@@ -162,7 +162,8 @@ class Template(Scalar):
     def read(self, node: Node, key: str, context: Context) -> Any:
         text = super().read(node, key, context)
         if text and ("{" in text or "}" in text):
-            for mistake in placeholders.mistakes(text, self._allowed):
+            axes = context.axes if "batch_size" in self._allowed else ()
+            for mistake in placeholders.mistakes(text, [*self._allowed, *axes]):
                 context.diagnostics.error(node.line, f"{quoted(key)} {mistake}")
                 text = None
         return text
