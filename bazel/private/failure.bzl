@@ -20,7 +20,7 @@ def failure(name, message):
     _refused(name = name, state = "failed:\n" + message.strip() + "\n")
 
 def fetch_again_next_time(rctx):
-    """Keeps Bazel from storing a failure, whose cause may be one that it cannot watch.
+    """Keeps Bazel from storing a repository that depends on something that it cannot watch.
 
     Args:
       rctx: The repository context. It watches a file, which then changes.

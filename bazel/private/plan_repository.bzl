@@ -46,6 +46,9 @@ def _plan_repository_impl(rctx):
         rctx.file("environments.bzl", _NO_ENVIRONMENTS)
         rctx.file("BUILD.bazel", "")
         fetch_again_next_time(rctx)
+    elif answer["depends_on_date"]:
+        # Bazel cannot watch the clock, and a cached pass must not outlive its quarantine.
+        fetch_again_next_time(rctx)
 
 plan_repository = repository_rule(
     implementation = _plan_repository_impl,

@@ -27,6 +27,7 @@ _TOOLS = {
     "history": ("tools.history", True),
     "lock": ("tools.lock", False),
     "report": ("tools.report", True),
+    "waive": ("tools.waive", False),
 }
 
 def plan_tests(name, plan, package = None, version = "", strict = False, prefix = "", tags = [], visibility = None):

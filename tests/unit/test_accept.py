@@ -103,7 +103,9 @@ def test_first_result_becomes_the_golden(accept):
     ran(extra={"model": "m", "loss": float("nan")}, status="ERROR", findings=[missing])
     result = accept("--commit", "rev1")
     assert result.code == 0
-    assert f"create golden/{BOTH}/result.json\n  execution_duration: added, 2 s" in result.out
+    assert (
+        "create golden/net/both/cpu/.../result.json\n  execution_duration: added, 2 s" in result.out
+    )
     assert stored() == {
         "execution_duration": 2,
         "model": "m",
@@ -199,7 +201,7 @@ def test_broken_result_is_refused_and_the_others_accepted(accept, spoil):
     spoil()
     ran_table(rows(a=1))
     result = accept("--replace-outputs")
-    assert (result.code, f"refuse {BOTH}" in result.out) == (1, True)
+    assert (result.code, "refuse net/both/cpu\n" in result.out) == (1, True)
     assert list(files()) == [GOLDEN / TABLE / "baseline.json"]
 
 
@@ -310,7 +312,7 @@ def test_asking_for_what_is_not_there_is_never_silent(accept):
     ran()
     assert "no case of the plan matches 'net/bo'" in accept("net/bo").err
     result = accept("net/both", "ops/table")
-    assert (result.code, f"refuse {TABLE}" in result.out, outputs()) == (1, True, [1, 2])
+    assert (result.code, "refuse ops/table/cpu\n" in result.out, outputs()) == (1, True, [1, 2])
 
 
 def test_zipped_outputs_go_to_a_folder_outside_the_tree(accept, tmp_path):

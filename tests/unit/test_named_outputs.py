@@ -241,7 +241,7 @@ def test_accept_stores_only_what_needs_a_golden_and_has_changed(bench, run):
     assert refused.code == 1 and "add --replace-outputs" in refused.out
     assert stored() == ["far.npy", "gone.npy", "near.npy"]
     done = accept(bench, "--replace-outputs")
-    assert done.code == 0 and f"remove {GOLDEN}/gone.npy" in done.out
+    assert done.code == 0 and "remove golden/s/w/cpu/.../outputs/gone.npy" in done.out
     assert stored() == ["far.npy", "near.npy", "new.npy"]
     assert np.array_equal(np.load(GOLDEN / "near.npy"), X)
     assert run(files, {"checked.npy": X}).status == "PASS"

@@ -149,7 +149,9 @@ def test_every_option_reaches_its_field(load):
     assert case.sampling == Sampling(1, 2, 3, 0.5, True, ["1", "0"], 7, False, False, True)
     assert case.accuracy == Accuracy(["w"], "xpu", "k.csv", "c")
     assert case.criteria == Criteria(
-        *(False, True, "untested", 0.07, 0.07, 0.01, "fail"),
+        *(False, True, "untested", 0.07, 0.07),
+        false_alarm_rate=0.01,
+        inconclusive="fail",
         patterns=[Obligation("metrics", "a*", False)],
         expected="OOM",
         skip=True,
@@ -364,5 +366,5 @@ def test_all_that_mattered_is_watched_even_on_failure(load, tmp_path, extra):
     except InputError:
         assert extra
     assert watched == {
-        tmp_path / name for name in ("plan.yml", "env", "env/e.yml", "b", "b/sub", "d")
+        tmp_path / name for name in ("", "plan.yml", "env", "env/e.yml", "b", "b/sub", "d")
     }

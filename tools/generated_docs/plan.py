@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from benchplan._documents.kinds import Key, Schema
-from benchplan._plan import grammar, options
+from benchplan._plan import grammar, options, series_rules
 
 
 def _without_options(keys: Mapping[str, Key]) -> dict[str, Key]:
@@ -29,6 +29,7 @@ TABLES: dict[str, Mapping[str, Key]] = {
     "sampling": options.SAMPLING,
     "control": options.CONTROL.keys,
     "verdict": options.VERDICT,
+    "quarantine": series_rules.QUARANTINE_BLOCK.keys,
     "ignored": options.IGNORED_OPTIONS,
 }
 _TABLE = re.compile(r"<!-- keys: ([\w-]+) -->\n(?:\|.*\n)*")

@@ -22,6 +22,7 @@ from benchplan._model.case import Build, Case
 from benchplan._model.codec import encode
 from benchplan._model.labels import is_label, slug
 from benchplan._plan.plan import Plan
+from benchplan._plan.waivers import waivers_folder
 
 GOLDEN_VARIABLE = "BENCHPLAN_GOLDEN"
 _TIMEOUTS = {"moderate": 300, "long": 900, "eternal": 3600}
@@ -61,6 +62,7 @@ class _Writer:
         self._root = Path.cwd()
         self._case_rate = plan.case_rate
         self._left_out = {plan.path.absolute(), plan.golden.absolute()}
+        self._left_out.add(waivers_folder(plan.path).absolute())
         outside = os.environ.get(GOLDEN_VARIABLE)
         self._golden_roots = [plan.golden.absolute()]
         if outside:

@@ -27,6 +27,14 @@ def accept(args: list[str]) -> int:
     return on_results(wiring, ["accept", wiring.plan, "--results", str(wiring.testlogs)], args)
 
 
+def waive(args: list[str]) -> int:
+    """The results may be those of `compare`, so they are not held against this build's inputs."""
+    wiring = Wiring.load()
+    os.chdir(wiring.workspace)
+    defaults = ["--results", str(wiring.testlogs), "--stamps", REPORT_FOLDER]
+    return main(["waive", wiring.plan, *defaults, *args])
+
+
 def history(args: list[str]) -> int:
     wiring = Wiring.load()
     return on_results(wiring, ["history"], [*args, str(wiring.testlogs)])

@@ -9,6 +9,7 @@ from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_lines
 from benchplan._cli._optional_list import add_optional_list
 from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
+from benchplan._model.case_id import shown_folder, shown_path
 from benchplan._plan.loader import load_plan
 from benchplan._results.from_folders import NO_RESULT, STALE
 from benchplan._results.result import Result
@@ -83,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
             updates += map(_shown, decide(item.case, result, golden, policy))
         except Refusal as refusal:
             refused += 1
-            print(printable_lines([f"refuse {report.folder}", f"  {refusal}"]))
+            print(printable_lines([f"refuse {shown_folder(report.folder)}", f"  {refusal}"]))
 
     changed = sum(update.changes for update in updates)
     print(
@@ -111,7 +112,7 @@ def _has_nothing_to_give(result: Result) -> bool:
 
 def _shown(update: Update) -> Update:
     if update.changes or update.lines:
-        heading = f"{_verb(update)} {update.path}"
+        heading = f"{_verb(update)} {shown_path(str(update.path))}"
         print(printable_lines([heading, *(f"  {line}" for line in update.lines)]))
     return update
 

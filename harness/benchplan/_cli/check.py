@@ -10,6 +10,7 @@ from benchplan._environments.lock import environments_by_file, recipe_for
 from benchplan._plan.loader import load_plan
 from benchplan._plan.plan import Plan
 from benchplan._report.wording import counted
+from benchplan._workflows.waivers.spent import spent_waivers
 
 EXAMPLE = "benchplan check ci/plan.yml --strict"
 
@@ -24,9 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     plan = load_plan(args.plan, Path())
     warnings = [*plan.warnings, *_stale_locks(plan)]
-    for warning in warnings:
-        print(warning, file=sys.stderr)
-    counts = {"case": len(plan.cases), "warning": len(warnings)}
+    # They are no warnings, or merging a waiver would turn a strict check red.
+    spent = spent_waivers(plan)
+    for line in [*warnings, *spent]:
+        print(line, file=sys.stderr)
+    counts = {"case": len(plan.cases), "warning": len(warnings), "spent waiver": len(spent)}
     summary = (counted(count, noun) for noun, count in counts.items() if count)
     print(f"{args.plan}: {', '.join(summary)}")
     return int(args.strict and bool(warnings))

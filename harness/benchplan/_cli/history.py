@@ -16,6 +16,7 @@ from benchplan._history.listing import is_alarm, step_lines
 from benchplan._history.samples import run_of
 from benchplan._history.store import add_alarm, add_run, locked
 from benchplan._history.trends import Step, Trend, load_trends
+from benchplan._model.case_id import shown_folder
 
 EXAMPLE = "benchplan history /data/history bazel-testlogs/ci"
 
@@ -119,7 +120,10 @@ def _mark(args: argparse.Namespace) -> None:
                 args.store, trends, args.accept, args.reason
             ):
                 size = trend.scale.say(step.slowdown)
-                lines += [f"Accepted in {trend.folder}: {trend.metric} {size}", _undo(path)]
+                lines += [
+                    f"Accepted in {shown_folder(trend.folder)}: {trend.metric} {size}",
+                    _undo(path),
+                ]
         else:
             change, path = marks.mark_machine_change(
                 args.store, trends, args.machine_change, args.reason

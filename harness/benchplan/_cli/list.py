@@ -15,6 +15,7 @@ from benchplan._base.markup import printable
 from benchplan._cli._case_options import add_param_option, chosen_params
 from benchplan._documents.diagnostics import quoted
 from benchplan._model.case import DEFAULT_VERSION, Case
+from benchplan._model.case_id import shown_folder
 from benchplan._model.invocation import command, fill
 from benchplan._plan.explain import explain
 from benchplan._plan.loader import load_plan
@@ -111,7 +112,7 @@ def _explanation(plan: Plan, case: Case) -> list[str]:
     facts = [
         ("case", case.id.name),
         ("label", case.label),
-        ("folder", case.id.folder),
+        ("folder", shown_folder(case.id.folder)),
         ("command", shlex.join(command(case, case.treatment))),
     ]
     if case.control:

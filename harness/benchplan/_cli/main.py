@@ -24,6 +24,7 @@ COMMANDS = {
     "shell": "Open a terminal, or run one command, in a case's own environment.",
     "report": "Render a run's results as HTML, JUnit, CSV, JSON and Markdown.",
     "accept": "Turn a run's results into goldens and baselines.",
+    "waive": "Accept a deliberate slowdown, in a file that is reviewed with it.",
     "history": "Keep results in a plain-file store and find lasting steps.",
     "lock": "Pin every package of a plan's conda environments.",
     "prune": "Shrink this machine's cache of environments.",

@@ -48,6 +48,7 @@ class Result:
     _differences: tuple[float, ...] = field(repr=False)
     _tolerance: float = field(repr=False)
     _false_alarm_rate: float = field(repr=False)
+    _offset: float = field(default=0.0, repr=False)
 
     @property
     def pairs(self) -> int:
@@ -63,13 +64,14 @@ class Result:
         """
         low = lower_bound(self._differences, self._false_alarm_rate, self._tolerance)
         high = -lower_bound([-item for item in self._differences], MISS_RATE, self._tolerance)
-        return min(_exp(low), self.ratio), max(_exp(high), self.ratio)
+        return min(_exp(low + self._offset), self.ratio), max(_exp(high + self._offset), self.ratio)
 
 
 class Evidence:
     """Takes pairs one by one, and has a verdict after each.
 
-    The series gets an equal part of the rates of a case that has `series` of them.
+    The series gets an equal part of the rates of a case that has `series` of them. The verdict
+    is reached as if the control were `accepted` times worse than it is; the ratio is the true one.
     """
 
     def __init__(
@@ -78,11 +80,13 @@ class Evidence:
         false_alarm_rate: float,
         higher_is_better: bool = False,
         series: int = 1,
+        accepted: float = 1.0,
     ) -> None:
         false_alarm_rate /= series
         self._tolerance = tolerance
         self._false_alarm_rate = false_alarm_rate
         self._sign = -1 if higher_is_better else 1
+        self._offset = math.log(accepted)
         self._limit = math.log1p(tolerance) + _ROUNDING
         self._control: list[float] = []
         self._treatment: list[float] = []
@@ -97,7 +101,7 @@ class Evidence:
 
     def add(self, control: float, treatment: float, quiet: bool = False) -> None:
         """`quiet` says that the pair's ratio holds little noise, as when the sides took turns."""
-        difference = self._sign * (math.log(treatment) - math.log(control))
+        difference = self._sign * (math.log(treatment) - math.log(control)) - self._offset
         self._control.append(control)
         self._treatment.append(treatment)
         self._differences.append(difference)
@@ -137,12 +141,13 @@ class Evidence:
     def result(self) -> Result:
         return Result(
             self.verdict,
-            _exp(self._median),
+            _exp(self._median + self._offset),
             tuple(self._control),
             tuple(self._treatment),
             tuple(self._differences),
             self._tolerance,
             self._false_alarm_rate,
+            self._offset,
         )
 
 

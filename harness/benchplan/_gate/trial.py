@@ -10,10 +10,17 @@ from benchplan._gate.evidence import Evidence, Result
 
 
 class Subject(NamedTuple):
-    """One series. Those of one `family`, such as an operator's shapes, tend to change together."""
+    """One series. Those of one `family`, such as an operator's shapes, tend to change together.
+
+    Attributes:
+        tolerance: Replaces the trial's.
+        accepted: As for `Evidence`.
+    """
 
     higher_is_better: bool = False
     family: str = ""
+    tolerance: float | None = None
+    accepted: float = 1.0
 
 
 class Sample(NamedTuple):
@@ -35,7 +42,13 @@ class Trial:
     ) -> None:
         self._subjects = subjects
         self._evidence = [
-            Evidence(tolerance, false_alarm_rate, subject.higher_is_better, len(subjects))
+            Evidence(
+                tolerance if subject.tolerance is None else subject.tolerance,
+                false_alarm_rate,
+                subject.higher_is_better,
+                len(subjects),
+                subject.accepted,
+            )
             for subject in subjects
         ]
         self._rate = false_alarm_rate / max(len(subjects), 1)

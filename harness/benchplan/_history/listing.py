@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from benchplan._history.bisecting import short
 from benchplan._history.trends import Step, Trend
+from benchplan._model.case_id import shown_folder
 
 
 def step_lines(trend: Trend, step: Step) -> list[str]:
-    place = f"{trend.folder} on {trend.hardware}" if trend.hardware else trend.folder
+    place = shown_folder(trend.folder) + (f" on {trend.hardware}" if trend.hardware else "")
     good = short(trend.points[step.index - 1].commit)
     lines = [
         f"{_heading(step)} in {place}",

@@ -8,6 +8,7 @@ from benchplan._judge.accuracy import judge_rows
 from benchplan._judge.checks import judge_checks, shown_checks
 from benchplan._judge.launches import launch_fault, table_may_explain
 from benchplan._judge.outputs import judge_outputs
+from benchplan._judge.own_series import lacks_the_workloads_series, unnamed_own_series
 from benchplan._judge.record import Record, Ruling
 from benchplan._judge.soundness import judge_patterns, judge_sample_counts, judge_soundness
 from benchplan._judge.timing import efficiency, judge_identical, judge_stored_timing, typical
@@ -17,8 +18,9 @@ from benchplan._model.obligations import LAUNCH, TIMING, Obligation
 from benchplan._model.observation import Observation
 from benchplan._model.outputs import OutputResult
 from benchplan._model.references import References
+from benchplan._model.rules import WaiverUse
 from benchplan._model.series import COMPILE, EXECUTION
-from benchplan._model.verdict import Comparison, Finding, Verdict, status_of
+from benchplan._model.verdict import Comparison, Finding, Severity, Verdict, status_of
 
 _EMPTY_SHARD = "this shard is empty: it had nothing to measure, and has no reference"
 
@@ -38,11 +40,18 @@ def judge(
         return unmeasured(case, [Finding("error", "result", str(error))])
 
     ruling = _rule(record)
+    waivers: list[WaiverUse] = []
+    if case.waivers:
+        from benchplan._judge.waivers import judge_waivers
+
+        waivers, findings = judge_waivers(case, ruling.comparisons)
+        ruling.findings += findings
     # A launch that was stopped says nothing of the workload, and Bazel would cache an excuse.
     excusable = all(item.ending.how != "abandoned" for item in observations)
     verdict = replace(
         unmeasured(case, ruling.findings, excusable),
-        series=measured.series,
+        series=[*measured.series, *unnamed_own_series(record)],
+        waivers=waivers,
         checks=shown_checks(record),
         outputs=_output_results(record),
         launches=[item.launch for item in observations],
@@ -59,7 +68,12 @@ def judge(
 def unmeasured(case: Case, findings: list[Finding], excusable: bool = True) -> Verdict:
     """Returns a verdict of findings alone. Unless `excusable`, no option makes it green."""
     criteria = case.criteria
-    status = status_of(findings, criteria.skip and excusable)
+    status = status_of(findings, (criteria.skip or case.is_quarantined) and excusable)
+    if quarantine := criteria.quarantine:
+        by_series = any(finding.kind == "quarantine" for finding in findings)
+        excuses = by_series or (case.is_quarantined and status == "SKIP")
+        severity: Severity = "excused" if excuses else "note"
+        findings = [*findings, Finding(severity, "quarantine", quarantine.words)]
     return Verdict(status=status, soft_fail=criteria.soft_fail and excusable, findings=findings)
 
 
@@ -99,11 +113,14 @@ def _rule(record: Record) -> Ruling:
             judge_sample_counts(record),
             judge_patterns(record),
             _without_control(waived) if waived else _judge_timing(record),
+            _judge_by_rules(record),
             Ruling(record.reference_problems("efficiency")),
             _judge_correctness(record),
             judge_rows(record),
         ]
     )
+    if not waived and lacks_the_workloads_series(record):
+        ruling.discharged = [item for item in ruling.discharged if item != TIMING]
     if not _rows_explain_a_crash(case, ruling.findings):
         ruling.findings += explicable
     ruling.findings += [_unmet(item) for item in case.obligations if item not in ruling.discharged]
@@ -138,6 +155,19 @@ def _output_results(record: Record) -> list[OutputResult]:
     from benchplan._judge.named_outputs import output_results
 
     return output_results(record)
+
+
+def _judge_by_rules(record: Record) -> Ruling:
+    rulings = []
+    if record.case.criteria.limits:
+        from benchplan._judge.limits import judge_limits
+
+        rulings.append(judge_limits(record))
+    if record.case.quarantined_metrics:
+        from benchplan._judge.quarantine import judge_quarantined_series
+
+        rulings.append(judge_quarantined_series(record))
+    return _joined(rulings)
 
 
 def _without_control(excuses: list[Finding]) -> Ruling:

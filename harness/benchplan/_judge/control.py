@@ -7,9 +7,9 @@ import math
 from msgspec.structs import replace
 
 from benchplan._gate.evidence import Result
-from benchplan._judge.pairs import STAND_IN_FOR_ZERO, PairedTrial
+from benchplan._judge.pairs import STAND_IN_FOR_ZERO, PairedTrial, subject_of
 from benchplan._judge.record import Record, Ruling
-from benchplan._judge.series import compare_pair, heeding_a_guess, on_shared_key, worst_first
+from benchplan._judge.series import compare_in, heeding_a_guess, on_shared_key, worst_first
 from benchplan._judge.soundness import flawed_series
 from benchplan._judge.timing import comparison_findings, unlike_keys
 from benchplan._judge.wording import capped
@@ -67,8 +67,7 @@ def _is_lost(row: Comparison) -> bool:
 def _compare(
     reference: Series | None, current: Series | None, result: Result | None, case: Case
 ) -> Comparison:
-    tolerance, statistic = case.criteria.tolerance, case.criteria.launch_statistic
-    row = compare_pair(reference, current, tolerance, case.reading.direction, statistic)
+    row = compare_in(case, reference, current)
     if reference is None or current is None or row.verdict == "invalid":
         return row
     reference, current = on_shared_key(reference, current)
@@ -92,6 +91,10 @@ def _compare(
     if row.slowdown is not None:  # Else one side is 0, and there is no ratio to give.
         row.slowdown = result.ratio
         row.interval = [bound if 0 < bound < math.inf else None for bound in result.interval]
+    if case.waiver_for(current) and result.verdict in ("same", "faster"):
+        # The gate has only ruled out more than the waiver accepts.
+        is_used = result.ratio > 1 + case.tolerance_for(current)
+        row.verdict, row.excuse = ("slower", "waiver") if is_used else ("same", "")
     return heeding_a_guess(row, current, case.reading.direction)
 
 
@@ -136,7 +139,8 @@ def _is_glaring(case: Case, series: Series, result: Result) -> bool:
     higher = higher_is_better(series, case.reading.direction)
     pairs = zip(result.control, result.treatment, strict=True)
     always_worse = all(new < old if higher else new > old for old, new in pairs)
-    return always_worse and result.ratio > 1 + _GLARING * case.criteria.tolerance
+    accepted = subject_of(case, series).accepted
+    return always_worse and result.ratio > accepted * (1 + _GLARING * case.tolerance_for(series))
 
 
 def _ties(case: Case, gated: list[tuple[Series, Result]]) -> list[Finding]:

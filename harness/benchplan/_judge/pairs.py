@@ -10,8 +10,9 @@ from benchplan._gate.trial import Sample, Subject, Trial
 from benchplan._judge.series import on_shared_key, unusable
 from benchplan._model.case import Case
 from benchplan._model.direction import higher_is_better, is_time
-from benchplan._model.matching import identity, pair_up, selected
+from benchplan._model.matching import identity, pair_up
 from benchplan._model.observation import Observation
+from benchplan._model.rules import WAIVER_HEADROOM
 from benchplan._model.scale import scale_of
 from benchplan._model.series import Series
 from benchplan._model.statistics import MEDIAN, level, turns_ratio
@@ -35,10 +36,7 @@ class PairedTrial:
         pairs = pair_up(self._judged(control), self._judged(treatment))
         self._followed = [(old, new) for old, new in pairs if old and new]
         self.trial = Trial(
-            [
-                Subject(higher_is_better(new, case.reading.direction), family=new.name)
-                for _, new in self._followed
-            ],
+            [subject_of(case, new) for _, new in self._followed],
             case.criteria.tolerance,
             case.criteria.false_alarm_rate,
             case.sampling.max_pairs,
@@ -81,11 +79,21 @@ class PairedTrial:
         return scale_of(series, self._case.reading.direction).say(max(ratios))
 
     def _judged(self, observation: Observation) -> list[Series]:
-        return selected(observation.measured.series, self._case.reading.metrics)
+        return self._case.judged(self._case.series_in(observation))
 
     def _weighed(self) -> Iterable[int]:
         """In turns, a series that is decided is not timed again."""
         return self.trial.undecided if self._case.takes_turns else range(len(self._followed))
+
+
+def subject_of(case: Case, series: Series) -> Subject:
+    """Under a waiver the gate says `slower` only beyond it, with the same bound on false alarms."""
+    tolerance, accepted = case.tolerance_for(series), 1.0
+    if waiver := case.waiver_for(series):
+        tolerance = min(tolerance, WAIVER_HEADROOM)
+        accepted = waiver.up_to[series.title] / (1 + tolerance)
+    higher = higher_is_better(series, case.reading.direction)
+    return Subject(higher, series.name, tolerance, accepted)
 
 
 def sample_of(case: Case, old: Series, new: Series) -> Sample:
@@ -102,7 +110,7 @@ def sample_of(case: Case, old: Series, new: Series) -> Sample:
     elif statistic == MEDIAN and _took_turns(old, new):
         return Sample(control, control * turns_ratio(old.values, new.values), quiet=True)
     # A count that hardly moves holds no noise either.
-    steady = abs(math.log(treatment / control)) < _STEADY * case.criteria.tolerance
+    steady = abs(math.log(treatment / control)) < _STEADY * case.tolerance_for(new)
     return Sample(control, treatment, quiet=case.takes_turns and steady and not is_time(new))
 
 

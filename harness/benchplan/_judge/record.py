@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchplan._model.case import Case
-from benchplan._model.matching import selected
 from benchplan._model.obligations import Obligation
 from benchplan._model.observation import Observation, SideName
 from benchplan._model.pooling import pool
@@ -50,7 +50,7 @@ class Record:
         return self._pooled("control", 0)
 
     def judged(self, series: Iterable[Series]) -> list[Series]:
-        return selected(series, self.case.reading.metrics)
+        return self.case.judged(series)
 
     def reference_problems(self, role: Role) -> list[Finding]:
         problem = self.references.problems.get(role)
@@ -67,5 +67,7 @@ class Record:
         return Finding("error", "result", message)
 
     def _pooled(self, side: SideName, keep_last: int) -> Measurements:
-        launches = [item.measured for item in self.measured(side)]
+        launches = [
+            replace(item.measured, series=self.case.series_in(item)) for item in self.measured(side)
+        ]
         return pool(launches, self.case.reading.statistics, keep_last)

@@ -10,6 +10,7 @@ from benchplan._judge.launches import launch_fault
 from benchplan._model.case import Case
 from benchplan._model.matching import identity
 from benchplan._model.observation import Observation
+from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.series import Series
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ class CaseReferee:
         self._paired: PairedTrial | None = None
         # The undecided series, by their parameters.
         self._open: dict[Hashable, list[Series]] = {}
+        # What a whole launch uses, such as memory that leaks, depends on all that it times.
+        self._needs_all = False
 
     def is_broken(self, observation: Observation) -> bool:
         return launch_fault(self._case, observation) is not None
@@ -37,7 +40,7 @@ class CaseReferee:
         return self._wants_another_launch(*observations)
 
     def is_open(self, series: Series) -> bool:
-        if self._paired is None:
+        if self._paired is None or self._needs_all:
             return True
         # A rate, and the first call, are named after the time that they come from.
         return any(
@@ -59,6 +62,7 @@ class CaseReferee:
         self._paired = self._paired or PairedTrial(self._case, control, treatment)
         self._paired.add(control, treatment)
         self._open = {}
+        self._needs_all = any(s.name in OWN_UNITS for s in self._paired.undecided())
         for series in self._paired.undecided():
             self._open.setdefault(frozenset(series.params.items()), []).append(series)
         return not self._paired.finished
@@ -66,7 +70,8 @@ class CaseReferee:
     def _wants_another_launch(self, observation: Observation) -> bool:
         """A series that this launch did not add to cannot keep the launches going."""
         sampling = self._case.sampling
-        added = {identity(s): len(s.values) for s in observation.measured.series if s.values}
+        given = self._case.series_in(observation)
+        added = {identity(series): len(series.values) for series in given if series.values}
         self._launches += 1
         self._samples.update(added)
         short = any(self._samples[key] < sampling.min_samples for key in added)

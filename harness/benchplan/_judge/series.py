@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from benchplan._judge.soundness import flaw
 from benchplan._judge.wording import capped, describe, quantity
 from benchplan._model import operators
+from benchplan._model.case import Case
 from benchplan._model.direction import direction_of
 from benchplan._model.matching import numeric, pair_up
 from benchplan._model.series import Series
@@ -42,6 +43,12 @@ def compare_series(
     return worst_first([compare_pair(*pair, tolerance, direction, statistic) for pair in pairs])
 
 
+def compare_in(case: Case, old: Series | None, new: Series | None) -> Comparison:
+    """Compares one series by the rules of its case."""
+    tolerance = case.tolerance_for(new) if new else 0
+    return compare_pair(old, new, tolerance, case.reading.direction, case.criteria.launch_statistic)
+
+
 def compare_pair(
     old: Series | None,
     new: Series | None,
@@ -61,6 +68,8 @@ def compare_pair(
     row = Comparison(
         new.name, "invalid", new.params, new.unit, current=pooled_level(new, statistic)
     )
+    if (better := direction_of(new, direction)) != "guess":
+        row.better = better
     try:
         if old is not None and reference is not None:
             row.reference = reference * conversion(old.unit, new.unit)
@@ -146,7 +155,9 @@ def findings_for(comparisons: list[Comparison]) -> list[Finding]:
 
 
 def row_findings(comparisons: list[Comparison]) -> list[Finding]:
+    """A row that has an excuse is left to the judge of that."""
     findings = []
+    comparisons = [row for row in comparisons if not row.excuse]
     for verdict, severity, kind in _FINDINGS:
         own = [
             Finding(severity, kind, describe(row), *_values(row))

@@ -10,7 +10,7 @@ from benchplan._judge.record import Record, Ruling
 from benchplan._judge.wording import capped
 from benchplan._model.case import Case
 from benchplan._model.direction import is_speed, is_time
-from benchplan._model.matching import identity, matches, numeric, selected
+from benchplan._model.matching import NOT, identity, matches, numeric, selected
 from benchplan._model.obligations import Obligation
 from benchplan._model.observation import Observation
 from benchplan._model.series import Series
@@ -36,7 +36,7 @@ def flaws(case: Case, observation: Observation) -> dict[Hashable, Finding]:
     """Returns an error for each judged series of one launch that is no measurement."""
     return {
         identity(series): blame(Finding("error", "result", f"{series.title}: {why}"), observation)
-        for series in selected(observation.measured.series, case.reading.metrics)
+        for series in case.judged(case.series_in(observation))
         if (why := flaw(series, case.reading.direction))
     }
 
@@ -59,7 +59,7 @@ def judge_sample_counts(record: Record) -> Ruling:
     if case.control and case.criteria.timing:
         return Ruling()
     launches = record.measured("treatment")
-    seen = Counter(identity(s) for item in launches for s in record.judged(item.measured.series))
+    seen = Counter(identity(s) for item in launches for s in case.judged(case.series_in(item)))
     findings = []
     for series in record.judged(record.treatment.series):
         count, wanted = len(series.values), case.sampling.min_samples
@@ -77,12 +77,19 @@ def judge_sample_counts(record: Record) -> Ruling:
 
 def judge_patterns(record: Record) -> Ruling:
     """A pattern that matches nothing is left over."""
-    series = numeric(record.treatment.series)
+    series, metrics = numeric(record.treatment.series), record.case.reading.metrics
+    exclusions = [pattern for pattern in metrics if pattern.startswith(NOT)]
 
     def is_matched(pattern: Obligation) -> bool:
+        text = pattern.subject
+        if pattern.kind == "metrics" and text.startswith(NOT):
+            return any(matches(item, text[1:]) for item in series)
         if pattern.kind == "metrics":
-            return bool(selected(series, [pattern.subject]))
-        return any(matches(item, pattern.subject) for item in series)
+            return bool(selected(series, [text, *exclusions]))
+        if pattern.kind == "limits":
+            return bool(selected(series, [text]))
+        candidates = selected(series, metrics) if pattern.kind == "tolerance" else series
+        return any(matches(item, text) for item in candidates)
 
     return Ruling(discharged=list(filter(is_matched, record.case.criteria.patterns)))
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from benchplan._judge.record import Record, Ruling
-from benchplan._judge.series import compare_series, findings_for, row_findings
+from benchplan._judge.series import compare_in, findings_for, row_findings, worst_first
 from benchplan._judge.soundness import flawed_series
+from benchplan._model.case import Case
 from benchplan._model.matching import identity, pair_up
 from benchplan._model.obligations import TIMING
 from benchplan._model.series import EXECUTION, Series
@@ -24,12 +25,24 @@ def judge_stored_timing(record: Record) -> Ruling:
     if not current:
         return Ruling()
     stored = record.judged(baseline.series)
-    tolerance, statistic = case.criteria.stored_tolerance, case.criteria.launch_statistic
-    rows = compare_series(stored, current, tolerance, case.reading.direction, statistic)
+    rows = worst_first([_compare(case, *pair) for pair in pair_up(stored, current)])
     findings = comparison_findings(record, rows) + unlike_keys(stored, current)
+    findings += [
+        Finding("error", "golden", f"{row.name} has no stored value; run `accept` to store one")
+        for row in rows
+        if row.verdict == "added" and row.name in case.own_series
+    ]
     if baseline.hardware and record.references.hardware not in ("", baseline.hardware):
         findings.append(_other_hardware(baseline.hardware, record.references.hardware))
     return Ruling(findings, [TIMING], rows)
+
+
+def _compare(case: Case, old: Series | None, new: Series | None) -> Comparison:
+    row = compare_in(case, old, new)
+    waiver = case.waiver_for(new) if new and row.verdict == "slower" else None
+    if waiver and row.slowdown and row.slowdown <= waiver.up_to[row.title]:
+        row.excuse = "waiver"
+    return row
 
 
 def judge_identical(record: Record) -> Ruling:

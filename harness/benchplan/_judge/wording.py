@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from benchplan._model.scale import Scale, scale_of
+from benchplan._model.series import Series
 from benchplan._model.verdict import SEVERITIES, Comparison, Finding
 
 MAX_FINDINGS_OF_A_KIND = 10
+_MEGABYTE = 1e6
 
 
 def describe(row: Comparison) -> str:
@@ -19,8 +22,17 @@ def describe(row: Comparison) -> str:
     return f"{row.title} {endings.get(row.verdict, f'is {row.verdict}')}"
 
 
+def words_for(row: Comparison) -> Scale:
+    series = Series(row.name, row.params, row.unit, better=row.better)
+    return scale_of(series, {})
+
+
 def quantity(value: float | None, unit: str) -> str:
-    return "" if value is None else f"{value:.7g} {unit}".rstrip()
+    if value is None:
+        return ""
+    if unit == "B" and abs(value) >= _MEGABYTE:
+        value, unit = value / _MEGABYTE, "MB"
+    return f"{value:.7g} {unit}".rstrip()
 
 
 def in_launches(count: int, total: int) -> str:
@@ -41,9 +53,6 @@ def _change(row: Comparison) -> str:
     if not row.slowdown:
         word = {"slower": "is worse", "faster": "is better"}.get(row.verdict, "changed")
         return f"{word}: it went from {row.reference:g} to {row.current:g}"
-    factor = f"{max(row.slowdown, 1 / row.slowdown):.2f}x"
-    if row.verdict == "changed":
-        return f"{factor} lower"
-    if row.verdict == "slower" and row.slowdown < 1:  # The plan demands a speed-up.
-        return f"only {factor} faster"
-    return f"{factor} {row.verdict}"
+    said = words_for(row).say(row.slowdown)
+    demands_a_gain = row.verdict == "slower" and row.slowdown < 1
+    return f"only {said}" if demands_a_gain else said

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
 from benchplan._gate.run_rate import pair_budget
 from benchplan._model.case_id import CaseId
+from benchplan._model.matching import NOT, matches, selected
 from benchplan._model.obligations import CORRECTNESS, LAUNCH, NAMED_OUTPUTS, TIMING, Obligation
+from benchplan._model.observation import Observation
 from benchplan._model.outputs import Closeness, Demand
+from benchplan._model.own_series import DEVICE_ENERGY, DEVICE_MEMORY, OWN_UNITS, own_series
+from benchplan._model.rules import Limit, Quarantine, Waiver
+from benchplan._model.series import Series
 from benchplan._model.statistics import MEDIAN
 
 DEFAULT_VERSION = "0.0.0.dev0"
@@ -158,6 +165,7 @@ class Criteria(Struct, frozen=True):
         precision: `high`, `low` or `untested`.
         tolerance: The slowdown that passes against a control.
         stored_tolerance: The same against a stored reference.
+        tolerances: Patterns of the series that have another than those two.
         inconclusive: `pass` or `fail`.
         control_outputs: Also hold the outputs against the control's.
         closeness: What `outputs` allows, by pattern. Each pattern is in `output_patterns`.
@@ -165,7 +173,7 @@ class Criteria(Struct, frozen=True):
         timing_optional: Only a comparison of commits asks for `timing`, so there may be none.
         results_optional: A launch that exits 0 need not report anything.
         series_may_vanish: A series that some launches lack is inconclusive, and no error.
-        patterns: Those that the plan gives in `metrics` and `direction`.
+        patterns: Those of series, from every option that gives any.
         baseline_platform: Whose goldens give outputs and efficiency; empty for the case's own.
         launch_statistic: What stands for one launch's samples.
         shares_run_rate: The plan leaves its `false_alarm_rate` and `max_pairs` to us.
@@ -176,6 +184,9 @@ class Criteria(Struct, frozen=True):
     precision: str = "high"
     tolerance: float = DEFAULT_TOLERANCE
     stored_tolerance: float = DEFAULT_TOLERANCE
+    tolerances: dict[str, float] = {}
+    limits: list[Limit] = []
+    quarantine: Quarantine | None = None
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE
     inconclusive: str = "pass"
     control_outputs: bool = False
@@ -220,6 +231,7 @@ class Case(Struct, frozen=True):
         device_count: Devices to lease, on a GPU platform.
         accuracy: None unless its format is a table of models.
         mistakes: Those of the plan that would make its verdict mean nothing. It is not launched.
+        waivers: Those that name it, whether or not they still hold.
         control_is_commit: Its control is the treatment's command, with another commit's files.
         control_environment: The other commit's environment, where that is not `environment`.
         control_caveat: Why the control lacks its own commit's environment; empty if it has it.
@@ -246,6 +258,7 @@ class Case(Struct, frozen=True):
     accuracy: Accuracy | None = None
     criteria: Criteria = Criteria()
     mistakes: list[str] = []
+    waivers: list[Waiver] = []
     control_is_commit: bool = False
     control_environment: Environment | None = None
     control_caveat: str = ""
@@ -273,7 +286,58 @@ class Case(Struct, frozen=True):
 
     @property
     def takes_turns(self) -> bool:
+        if DEVICE_MEMORY in self.own_series or DEVICE_ENERGY in self.own_series:
+            return False  # A card cannot tell two live sides apart.
         return self.paired and self.sampling.conversing and self.sampling.turns
+
+    @property
+    def own_series(self) -> list[str]:
+        """Those of the runner's own series that the plan names."""
+        named = [*self.reading.metrics, *(limit.pattern for limit in self.criteria.limits)]
+        return [name for name in OWN_UNITS if name in named]
+
+    @property
+    def is_quarantined(self) -> bool:
+        """Whether the whole case is."""
+        quarantine = self.criteria.quarantine
+        return quarantine is not None and not quarantine.ended and not quarantine.metrics
+
+    @property
+    def quarantined_metrics(self) -> list[str]:
+        quarantine = self.criteria.quarantine
+        return quarantine.metrics if quarantine and not quarantine.ended else []
+
+    def series_in(self, observation: Observation) -> list[Series]:
+        """Returns the workload's series and, if it ran to its end, those of `own_series`."""
+        given = observation.measured.series
+        unreadable = observation.problem and not observation.empty
+        if not (names := self.own_series) or not observation.completed or unreadable:
+            return given
+        taken = {series.name for series in given}
+        return [*given, *own_series(observation.launch, [n for n in names if n not in taken])]
+
+    def judged(self, series: Iterable[Series]) -> list[Series]:
+        """Returns those that can fail against the reference."""
+        left_out = [NOT + pattern for pattern in self.quarantined_metrics]
+        return selected(series, [*self.reading.metrics, *left_out])
+
+    def tolerance_for(self, series: Series) -> float:
+        """Its very name decides, then the first pattern that matches."""
+        criteria = self.criteria
+        if tolerances := criteria.tolerances:
+            for pattern in (series.title, series.name, *tolerances):
+                if pattern in tolerances and matches(series, pattern):
+                    return tolerances[pattern]
+        # PlaidML's lax threshold for stored results is meant for times.
+        is_strict = self.control is not None or series.name in OWN_UNITS
+        return criteria.tolerance if is_strict else criteria.stored_tolerance
+
+    def waiver_for(self, series: Series) -> Waiver | None:
+        """Returns the one that holds and accepts the most, if that is more than the tolerance."""
+        title = series.title
+        holding = [waiver for waiver in self.waivers if waiver.holds and title in waiver.up_to]
+        widest = max(holding, key=lambda waiver: waiver.up_to[title], default=None)
+        return widest if widest and widest.up_to[title] > 1 + self.tolerance_for(series) else None
 
     @property
     def compares_control_outputs(self) -> bool:

@@ -44,6 +44,11 @@ class CaseId(Struct, frozen=True, order=True):
         return {"batch_size": str(self.batch_size), "python": self.python, **dict(self.axes)}
 
     @property
+    def given_params(self) -> dict[str, str]:
+        """`params`, without a batch size or a Python that the plan does not give."""
+        return {**{name: self.params[name] for name in self._given}, **dict(self.axes)}
+
+    @property
     def variation(self) -> str:
         """`params`, for people: such as `bs32 py3.12 n=256`, or nothing."""
         return " ".join(filter(None, [*self._tags(self._given), spell_axes(self.axes)]))
@@ -51,8 +56,7 @@ class CaseId(Struct, frozen=True, order=True):
     @property
     def flags(self) -> list[str]:
         """The flags that give its `params`."""
-        given = [*((name, self.params[name]) for name in self._given), *self.axes]
-        return [word for name, value in given for word in flag_for(name, value)]
+        return [word for name, value in self.given_params.items() for word in flag_for(name, value)]
 
     @property
     def group_label(self) -> str:
@@ -149,6 +153,11 @@ def axis_label(name: str, value: str) -> str:
 def shown_folder(folder: str) -> str:
     """Names a case's folder for people, without the level that only says it has no batch size."""
     return "/".join(part for part in folder.split("/") if part != _NO_BATCH_SIZE)
+
+
+def shown_path(path: str) -> str:
+    """The same for a path on disk: it marks the gap, or ends at the folder above."""
+    return path.replace(f"/{_NO_BATCH_SIZE}/", "/.../").removesuffix(f"/{_NO_BATCH_SIZE}")
 
 
 def shard_in(folder_name: str) -> int | None:

@@ -15,6 +15,7 @@ NO_CHANGE = "no change"
 _WORTH_SAYING = 1.05
 _NEWS = ("slower", "inconclusive", "faster", "changed")
 _UNCOMPARED = {"invalid": "not comparable", "missing": "missing", "added": "new"}
+_EXCUSED = {"waiver": "waived", "quarantine": "quarantined"}
 _ORDER = (*_NEWS, *_UNCOMPARED, "same")
 
 
@@ -31,8 +32,15 @@ class SeriesChange(NamedTuple):
         return self.row.verdict not in _UNCOMPARED
 
     @property
+    def excuse(self) -> str:
+        """Why a change for the worse does not count, in one word; else empty."""
+        return _EXCUSED.get(self.row.excuse, "") if self.row.verdict == "slower" else ""
+
+    @property
     def verdict(self) -> str:
         """The stored verdict says `slower` of memory too."""
+        if self.excuse:
+            return self.excuse
         if self.scale == SPEED:
             return self.row.verdict
         return {"slower": "worse", "faster": "better"}.get(self.row.verdict, self.row.verdict)
@@ -45,6 +53,10 @@ class SeriesChange(NamedTuple):
 
     @property
     def words(self) -> str:
+        return f"{self._change} ({self.excuse})" if self.excuse else self._change
+
+    @property
+    def _change(self) -> str:
         row = self.row
         if row.verdict in _UNCOMPARED:
             return _UNCOMPARED[row.verdict]
@@ -63,9 +75,9 @@ class SeriesChange(NamedTuple):
         return self.scale.between(self.row.interval) if self.row.interval else ""
 
     @property
-    def rank(self) -> tuple[int, float]:
+    def rank(self) -> tuple[int, bool, float]:
         """Slowdowns, then what is undecided, then speed-ups; the largest of each first."""
-        return _ORDER.index(self.row.verdict), -self.size
+        return _ORDER.index(self.row.verdict), bool(self.excuse), -self.size
 
 
 def changes_in(report: Report) -> list[SeriesChange]:
@@ -90,8 +102,8 @@ def headline(changes: list[SeriesChange]) -> str:
         return first.words
     alike = 1
     if first.is_news and first.row.verdict != "inconclusive":
-        kind = first.row.verdict, first.scale
-        alike = sum((change.row.verdict, change.scale) == kind for change in compared)
+        kind = first.verdict, first.scale
+        alike = sum((change.verdict, change.scale) == kind for change in compared)
     start = "up to " if alike > 1 and first.words[0].isdigit() else ""
     return f"{start}{first.words} in {alike:,} of {len(compared):,} series"
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from benchplan._model import units
 from benchplan._model.matching import matches
+from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.series import Series
 
 # `guess` counts as lower.
@@ -64,6 +65,8 @@ _CLOCK_UNIT = re.compile(r"(clock ?)?(tick|cycle|clock)s?", re.IGNORECASE)
 
 def direction_of(series: Series, direction: Mapping[str, str]) -> Direction:
     """The first matching pattern of `direction` decides, then the workload, unit and name."""
+    if series.aside and series.name in OWN_UNITS:
+        return "lower"  # `direction: higher` speaks of what the workload gives.
     for pattern, better in direction.items():
         if matches(series, pattern):
             return "higher" if better == "higher" else "lower"

@@ -13,6 +13,8 @@ from benchplan._model.verdict import Comparison
 
 # The parameter that tells the second and later rows with one identity from the first.
 OCCURRENCE = "occurrence"
+# Starts a pattern of `metrics` that leaves series out.
+NOT = "!"
 
 Pair = tuple[Series | None, Series | None]
 
@@ -42,13 +44,21 @@ def numeric(series_list: Iterable[Series]) -> list[Series]:
 
 def selected(series_list: Iterable[Series], patterns: Sequence[str] = ()) -> list[Series]:
     """Returns the series that are judged under these `metrics`."""
+    wanted = inclusions(patterns)
+    unwanted = [pattern[1:] for pattern in patterns if pattern.startswith(NOT)]
 
     def is_selected(series: Series) -> bool:
+        if any(matches(series, pattern) for pattern in unwanted):
+            return False
         if series.aside:
-            return series.name in patterns or series.title in patterns
-        return not patterns or any(matches(series, pattern) for pattern in patterns)
+            return series.name in wanted or series.title in wanted
+        return not wanted or any(matches(series, pattern) for pattern in wanted)
 
     return list(filter(is_selected, numeric(series_list)))
+
+
+def inclusions(patterns: Iterable[str]) -> list[str]:
+    return [pattern for pattern in patterns if not pattern.startswith(NOT)]
 
 
 def identity(series: Series | Check | Comparison) -> Hashable:

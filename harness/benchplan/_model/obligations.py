@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from benchplan._model.own_series import OWN_UNITS
+
 Kind = Literal[
     "launch",
     "timing",
@@ -16,9 +18,16 @@ Kind = Literal[
     "row",
     "metrics",
     "direction",
+    "tolerance",
+    "limits",
+    "quarantine",
 ]
 
 _NO_MATCH = "the pattern {subject!r} in `{kind}` matches no series; correct it, or remove it"
+_UNMEASURED = (
+    "{subject!r} in `{kind}` was not judged: this platform does not measure it, or a `!` pattern "
+    "leaves it out; name it only where it can be judged"
+)
 _UNMET: dict[Kind, str] = {
     "launch": "the workload was never launched",
     "timing": "timing was not judged: the workload's time is missing, or `metrics` selects none",
@@ -35,6 +44,9 @@ _UNMET: dict[Kind, str] = {
     "row": "the row of {subject} was not judged",
     "metrics": _NO_MATCH,
     "direction": _NO_MATCH,
+    "tolerance": _NO_MATCH.replace("no series", "no series that `metrics` selects"),
+    "limits": _NO_MATCH,
+    "quarantine": _NO_MATCH,
 }
 
 
@@ -53,6 +65,8 @@ class Obligation(Struct, frozen=True):
     @property
     def unmet(self) -> str:
         """What to tell the user if it is left over."""
+        if self.subject in OWN_UNITS and self.kind in ("metrics", "tolerance", "limits"):
+            return _UNMEASURED.format(kind=self.kind, subject=self.subject)
         return _UNMET[self.kind].format(kind=self.kind, subject=self.subject)
 
 

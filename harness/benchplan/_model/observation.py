@@ -24,6 +24,8 @@ class Launch(Struct, frozen=True):
         started: Seconds since 1970.
         elapsed: Seconds from its start to its exit.
         turns: The other side was alive beside it.
+        peak_memory_bytes: The most resident memory that any one of its processes had.
+        peak_memory_is_bound: It may have had less: this is what it was started from.
         health: One for each leased card that can be probed.
         discarded: Why the times of its pair were left out; empty if they were not.
     """
@@ -34,6 +36,8 @@ class Launch(Struct, frozen=True):
     started: Finite = 0.0
     elapsed: Finite = 0.0
     turns: bool = False
+    peak_memory_bytes: int | None = None
+    peak_memory_is_bound: bool = False
     health: list[Health] = []
     discarded: str = ""
 

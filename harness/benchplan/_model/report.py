@@ -10,6 +10,7 @@ from benchplan._model.case import Case
 from benchplan._model.case_id import CaseId
 from benchplan._model.codec import Finite, Json, StoredFormat, decode
 from benchplan._model.explanation import Explanation
+from benchplan._model.rules import Quarantine
 from benchplan._model.verdict import Verdict
 
 # What lies in the folder of one result, beside the workload's own files.
@@ -34,6 +35,7 @@ class Report(Verdict):
         hardware: One line that is equal on machines whose timings can be compared.
         changed_packages: The control's version and the treatment's, each empty if it has none.
         stamp: Commit, user and build URL. Bazel tests leave it empty, to be cacheable.
+        base: The kind of its reference, and digests of that; empty unless a series got worse.
     """
 
     case: CaseId
@@ -60,6 +62,8 @@ class Report(Verdict):
     changed_packages: dict[str, list[str]] = {}
     explanation: Explanation | None = None
     stamp: dict[str, str] = {}
+    quarantine: Quarantine | None = None
+    base: dict[str, str] = {}
 
     @classmethod
     def for_case(cls, case: Case, label: str, shard: int = 0) -> Report:
@@ -74,7 +78,13 @@ class Report(Verdict):
             compare=case.criteria.timing or case.criteria.outputs,
             format=case.reading.format,
             direction=case.reading.direction,
+            quarantine=case.criteria.quarantine,
         )
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether any series got worse than its reference, beyond the tolerance."""
+        return any(row.verdict == "slower" for row in self.comparisons)
 
     @property
     def folder(self) -> str:

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 from benchplan._model.codec import Finite
 from benchplan._model.observation import Launch
 from benchplan._model.outputs import OutputResult
+from benchplan._model.rules import WaiverUse
 from benchplan._model.series import Check, Series, title_of
 
 Status = Literal["PASS", "FAIL", "ERROR", "SKIP"]
@@ -36,6 +37,8 @@ class Comparison(Struct):
         pairs: Pairs of launches behind the verdict; 0 against a stored baseline.
         control_per_launch: How many of `control_values` each measured launch gave.
         note: Why the verdict is `invalid`, or anything else worth saying of the row.
+        better: `lower` or `higher`; empty where that is only a guess.
+        excuse: `waiver` or `quarantine`, if the row cannot fail the case; else empty.
     """
 
     name: str
@@ -52,6 +55,8 @@ class Comparison(Struct):
     control_summary: dict[str, Finite | None] = {}
     diff_summary: dict[str, Finite | None] = {}
     note: str = ""
+    better: str = ""
+    excuse: str = ""
 
     @property
     def title(self) -> str:
@@ -86,7 +91,7 @@ class Verdict(Struct, kw_only=True):
             the worst.
         interval: Bounds on `ratio`, when a control was run.
         false_alarm_rate: The gate's bound for this case; None when no control was run.
-        patterns: For `metrics` and `direction`, whether each of the plan's patterns matched.
+        patterns: For each option that gives patterns of series, whether each matched.
     """
 
     status: Status
@@ -106,6 +111,7 @@ class Verdict(Struct, kw_only=True):
     comparisons: list[Comparison] = []
     launches: list[Launch] = []
     patterns: dict[str, dict[str, bool]] = {}
+    waivers: list[WaiverUse] = []
 
     @property
     def red(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from benchplan._documents.diagnostics import Diagnostics, quoted
@@ -9,15 +10,16 @@ from benchplan._documents.kinds import Settings, value_of
 from benchplan._formats.format import Format
 from benchplan._gate.betting import fewest_pairs
 from benchplan._model.case import Case, Criteria
-from benchplan._model.matching import matches
+from benchplan._model.matching import NOT, inclusions, matches
 from benchplan._model.obligations import CORRECTNESS, Kind, Obligation
+from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.series import Series
 from benchplan._plan import plaidml
 from benchplan._plan.cell import Cell
 from benchplan._plan.options import UNKNOWN_KEYS
 from benchplan._plan.outputs import output_criteria
 
-_PATTERN_OPTIONS: tuple[Kind, ...] = ("metrics", "direction")
+_EVERY_SERIES = "*"
 
 
 def resolve_criteria(
@@ -31,13 +33,17 @@ def resolve_criteria(
     fields = {**plaidml.criteria_defaults(options), **outputs, **given}
     if precision := value_of(options, "precision"):
         fields["precision"] = precision
-    if (tolerance := value_of(options, "tolerance")) is not None:
+    tolerances = _tolerances(options)
+    if (tolerance := tolerances.pop(_EVERY_SERIES, None)) is not None:
         fields.update(tolerance=tolerance, stored_tolerance=tolerance)
     return Criteria(
         timing=compare in ("yes", "timing"),
         outputs=compare in ("yes", "outputs"),
         control_outputs=value_of(control or {}, "compare_outputs", False),
-        series_may_vanish=format.free_form and not value_of(options, "metrics"),
+        series_may_vanish=format.free_form and not inclusions(value_of(options, "metrics", ())),
+        tolerances=tolerances,
+        limits=[limit for own in value_of(options, "limits", {}).values() for limit in own],
+        quarantine=value_of(options, "quarantine") or None,
         patterns=_patterns(cell),
         shares_run_rate="false_alarm_rate" not in options and "max_pairs" not in options,
         baseline_platform=baseline,
@@ -50,6 +56,10 @@ def judged_metrics(cell: Cell, format: Format) -> list[str]:
     """A suite's patterns may be meant for other formats, so they only add to this one's default."""
     patterns: list[str] = value_of(cell.options, "metrics", [])
     usable = [pattern for pattern in patterns if _can_match(pattern, format)]
+    wanted = inclusions(usable)
+    if len(wanted) < len(usable) and all(name in OWN_UNITS for name in wanted):
+        # What is left out must be left out of something.
+        return [*(format.default_metrics or [_EVERY_SERIES]), *usable]
     return usable if usable and "metrics" in cell.own else [*format.default_metrics, *usable]
 
 
@@ -102,9 +112,10 @@ def warn_of_idle_options(case: Case, cell: Cell, format: Format, diagnostics: Di
 def _patterns(cell: Cell) -> list[Obligation]:
     return [
         Obligation(option, pattern, required=_must_match(option, cell))
-        for option in _PATTERN_OPTIONS
-        for pattern in value_of(cell.options, option, ())
-        if pattern != "*"  # It cannot be misspelt, and `direction: higher` stands for it.
+        for option, patterns in _patterns_by_option(cell.options).items()
+        for pattern in patterns
+        # It cannot be misspelt, and `direction: higher` stands for it.
+        if pattern != _EVERY_SERIES or option == "limits"
     ]
 
 
@@ -113,9 +124,27 @@ def _must_match(option: str, cell: Cell) -> bool:
     return option in cell.own and value_of(cell.options, "shards", 1) == 1
 
 
+def _patterns_by_option(options: Settings) -> dict[Kind, Iterable[str]]:
+    quarantine = value_of(options, "quarantine")
+    return {
+        "metrics": value_of(options, "metrics", ()),
+        "direction": value_of(options, "direction", ()),
+        "tolerance": _tolerances(options),
+        "limits": value_of(options, "limits", ()),
+        "quarantine": quarantine.metrics if quarantine and not quarantine.ended else (),
+    }
+
+
+def _tolerances(options: Settings) -> dict[str, float]:
+    given = value_of(options, "tolerance", {})
+    return dict(given) if isinstance(given, dict) else {_EVERY_SERIES: given}
+
+
 def _can_match(pattern: str, format: Format) -> bool:
     names = format.series_names
-    return not names or any(matches(Series(name), pattern) for name in names)
+    if not names or pattern in OWN_UNITS:
+        return True
+    return any(matches(Series(name), pattern.removeprefix(NOT)) for name in names)
 
 
 def _can_judge_correctness(case: Case, format: Format) -> bool:

@@ -7,6 +7,8 @@ import gc
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from benchplan._documents.diagnostics import Diagnostics
 from benchplan._documents.document import read_document
 from benchplan._documents.kinds import value_of
@@ -15,6 +17,7 @@ from benchplan._environments.provider import PROVIDERS
 from benchplan._gate.defaults import DEFAULT_RUN_FALSE_ALARM_RATE
 from benchplan._gate.run_rate import case_rate
 from benchplan._model.case import Case
+from benchplan._model.rules import Waiver
 from benchplan._plan.cell import Cell
 from benchplan._plan.clashes import report_clashes
 from benchplan._plan.grammar import read_sections
@@ -22,6 +25,7 @@ from benchplan._plan.matrix import expand
 from benchplan._plan.plan import Plan
 from benchplan._plan.platforms import read_platforms
 from benchplan._plan.resolver import missing, resolve
+from benchplan._plan.waivers import WaiverFile, read_waivers
 
 
 @contextlib.contextmanager
@@ -67,14 +71,23 @@ def load_plan(path: Path, root: Path, watched: set[Path] | None = None) -> Plan:
     run_rate = value_of(const, "run_false_alarm_rate", DEFAULT_RUN_FALSE_ALARM_RATE)
     # Each shard has a gate of its own.
     rate = case_rate(run_rate, sum(case.shards for case, _ in cases))
+    waivers = read_waivers(path, root, workspace.watched, diagnostics)
     return Plan(
         path=path,
-        cases=[case.sharing(rate) for case, _ in cases],
+        cases=_with_waivers([case.sharing(rate) for case, _ in cases], waivers),
         warnings=diagnostics.finish(),
         golden=root / golden if golden else path.parent / "golden",
         case_rate=rate,
+        waivers=waivers,
         origins={case.label: cell for case, cell in cases},
     )
+
+
+def _with_waivers(cases: list[Case], waivers: list[WaiverFile]) -> list[Case]:
+    by_label: dict[str, list[Waiver]] = {}
+    for label, waiver in waivers:
+        by_label.setdefault(label, []).append(waiver)
+    return [replace(c, waivers=by_label[c.label]) if c.label in by_label else c for c in cases]
 
 
 def _check_environments(

@@ -20,7 +20,7 @@ from benchplan._documents.kinds import (
 from benchplan._documents.text import TEXT, VARIABLE
 from benchplan._environments.provider import PROVIDERS
 from benchplan._formats.format import plan_formats
-from benchplan._plan import limits, values
+from benchplan._plan import limits, series_rules, values
 from benchplan._plan.axes import Exclusion, Matrix
 from benchplan._plan.outputs import OUTPUTS
 from benchplan._plan.placeholders import AT_LOAD, AT_RUN, IN_WHEELS
@@ -144,8 +144,8 @@ READING = {
     ),
     "metrics": Key(
         ListOf(values.WORD, "a list of patterns"),
-        "The names of the series to judge, with `*` and `?`. By default all; for the format "
-        "`plaidml`, `execution_duration`.",
+        "The names of the series to judge, with `*` and `?`. One that starts with `!` leaves "
+        "series out. By default all; for the format `plaidml`, `execution_duration`.",
     ),
     "direction": Key(
         _DIRECTION, "Which way is better, by series name.", target="reading.direction"
@@ -230,9 +230,13 @@ VERDICT = {
         "0.8",
     ),
     "tolerance": Key(
-        values.Tolerance(),
+        series_rules.TOLERANCE,
         "Fail when slower than the reference by more than this. By default 5%, except where "
         "`perf_threshold` judges.",
+    ),
+    "limits": Key(series_rules.LIMITS, "Absolute bounds on series, which need no reference."),
+    "quarantine": Key(
+        series_rules.QUARANTINE, "Measure the case, or some series, but never fail by it.", "no"
     ),
     "false_alarm_rate": Key(
         number(0.5, zero=False, percent=True),

@@ -11,6 +11,7 @@ from benchplan._model.case import Case
 from benchplan._model.case_id import flag_for
 from benchplan._model.labels import is_label, slug
 from benchplan._plan.cell import Cell
+from benchplan._plan.waivers import WaiverFile
 
 _SHOWN_VALUES = 20
 
@@ -23,6 +24,7 @@ class Plan:
         warnings: Each a line of the form `file:line: warning: message`.
         golden: The folder of goldens, which need not exist.
         case_rate: Each case's share of `run_false_alarm_rate`.
+        waivers: All that lie beside it. Each case has its own as well.
         origins: For each case's label, the settings that it came from.
     """
 
@@ -31,6 +33,7 @@ class Plan:
     warnings: list[str]
     golden: Path
     case_rate: float
+    waivers: list[WaiverFile] = field(default_factory=list)
     origins: dict[str, Cell] = field(default_factory=dict, repr=False, compare=False)
 
     def select(self, name: str, params: dict[str, str] | None = None) -> Case:

@@ -20,11 +20,11 @@ _YES_NO = {
     **dict.fromkeys(("yes", "true", "on", "y"), True),
     **dict.fromkeys(("no", "false", "off", "n"), False),
 }
-_NUMBER = r"[+-]?(?:[0-9][0-9_]{0,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][+-]?[0-9]{1,2})?"
+NUMBER = r"[+-]?(?:[0-9][0-9_]{0,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][+-]?[0-9]{1,2})?"
 # Below this, a build that takes more than twice as long passes.
 _LAX_THRESHOLD = 0.5
 _EXPLAIN_MINUTES = 2.0
-_NUMBER_PATTERN = re.compile(_NUMBER)
+_NUMBER_PATTERN = re.compile(NUMBER)
 
 
 def _words(words: Mapping[str, Any], description: str, schema: Schema) -> Scalar:
@@ -50,7 +50,7 @@ def _decimal(text: str) -> Decimal:
 
 def _numeric(kind: str, low: float, high: float, above: bool, suffix: str = "") -> Schema:
     bounds = {"exclusiveMinimum" if above else "minimum": low, "maximum": high}
-    return {"type": [kind, "string"], **bounds, "pattern": f"^{_NUMBER}{suffix}$"}
+    return {"type": [kind, "string"], **bounds, "pattern": f"^{NUMBER}{suffix}$"}
 
 
 def integer(low: int, high: int) -> Scalar:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from benchplan._base.markup import printable
 from benchplan._report import wording
+from benchplan._report.allowances import allowances
 from benchplan._report.run import Row, Run
 
 # GitHub's limit on one step's summary, and Buildkite's on one annotation.
@@ -18,6 +19,7 @@ _CELL_CHARACTERS = 300
 _REASON_CHARACTERS = 2000
 _BLOCK_CHARACTERS = 4000
 _CHANGES_OF_A_KIND = 10
+_ALLOWANCES = 30
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$@#]|:(?=\S)|(?<=www)\.")
 # A table is split into cells before backslashes count, so a pipe needs an entity too.
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "|": "&#124;"}
@@ -30,7 +32,7 @@ def markdown(run: Run, passes: bool, max_bytes: int = MAX_BYTES) -> str:
         passes: Also list the cases that passed.
     """
     rows = [row for row in run.rows if row.notable or (passes and not row.result.unreachable)]
-    heading, changes = _heading(run), _changes(run)
+    heading, changes = _heading(run), _changes(run) + _allowances(run)
     parts = [heading + changes if len(changes.encode()) < max_bytes / 2 else heading]
     room = max_bytes - len(parts[0].encode()) - len(_left_out(len(rows)))
     for shown, block in enumerate(_blocks(rows)):
@@ -83,6 +85,17 @@ def _changes(run: Run) -> str:
         table.append([f"**{words}**", *names, change.interval + sure])
     rest = len(run.news) - len(shown)
     ending = f"\n{rest:,} more changed; see report.html.\n\n" if rest else "\n"
+    return "".join(_table_lines(table)) + ending
+
+
+def _allowances(run: Run) -> str:
+    if not (found := allowances(run)):
+        return ""
+    table = [["Waiver or quarantine", "Of", "Cases", "Reason"]]
+    for item in found[:_ALLOWANCES]:
+        table.append([_text(text) for text in (item.state, item.subject, item.cases, item.reason)])
+    rest = len(found) - _ALLOWANCES
+    ending = f"\n{rest:,} more; see report.html.\n\n" if rest > 0 else "\n"
     return "".join(_table_lines(table)) + ending
 
 

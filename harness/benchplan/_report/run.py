@@ -30,8 +30,7 @@ class Row:
 
     @property
     def axes(self) -> dict[str, str]:
-        case = self.report.case
-        return {name: value for name, value in case.params.items() if getattr(case, name, value)}
+        return self.report.case.given_params
 
     @cached_property
     def changes(self) -> list[SeriesChange]:
@@ -59,7 +58,7 @@ class Row:
     def only_slow(self) -> bool:
         """Whether its timing is all that is held against it."""
         kinds = {f.kind for f in self.report.findings if f.severity != "note"}
-        return kinds <= {"performance", "inconclusive"}
+        return kinds <= {"performance", "inconclusive", "waiver", "quarantine"}
 
     @property
     def notable(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from benchplan._base.markup import printable_lines
 from benchplan._report import wording
+from benchplan._report.allowances import allowances
 from benchplan._report.run import Row, Run
 
 _ROWS = 30
@@ -20,7 +21,12 @@ def terminal_table(run: Run) -> str:
     lines = _table(shown)
     if shown and len(shown) < len(ran):
         lines.append(f"... and {len(ran) - len(shown):,} more in report.html")
-    blocks = [lines, _gains(run), [*run.idle_patterns, run.changed, f"{run.tally}."]]
+    blocks = [
+        lines,
+        _gains(run),
+        _allowances(run),
+        [*run.idle_patterns, run.changed, f"{run.tally}."],
+    ]
     text = "\n\n".join(printable_lines(filter(None, block)) for block in blocks if block)
     return f"{text}\n{run.headline}."
 
@@ -55,6 +61,19 @@ def _cells(row: Row) -> list[str]:
 
 def _name(text: str) -> str:
     return wording.one_line(text, _NAME_CHARACTERS)
+
+
+def _allowances(run: Run) -> list[str]:
+    lines = [
+        wording.one_line(
+            f"{item.state}: {item.subject}, in {item.cases}. Reason: {item.reason}",
+            _REASON_CHARACTERS,
+        )
+        for item in allowances(run)
+    ]
+    if len(lines) > _ROWS:
+        lines[_ROWS:] = [f"... and {len(lines) - _ROWS:,} more in report.html"]
+    return lines
 
 
 def _gains(run: Run) -> list[str]:

@@ -10,7 +10,7 @@ from benchplan._results.expected import Expected
 from benchplan._results.from_events import from_events
 from benchplan._results.from_folders import from_folders
 from benchplan._results.locations import find_locations
-from benchplan._results.result import Result
+from benchplan._results.result import Result, mark_outlived_quarantine
 
 __all__ = ["Result", "gather"]
 
@@ -40,4 +40,5 @@ def gather(
         results = from_folders(locations, expected)
     for result in results:
         result.report.log_tail = _TERMINAL_STYLE.sub("", result.report.log_tail)
+        mark_outlived_quarantine(result.report)
     return sorted(results, key=lambda result: (result.report.case, result.report.shard))

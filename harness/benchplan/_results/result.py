@@ -11,6 +11,7 @@ from typing import IO
 
 from msgspec.structs import replace
 
+from benchplan._model import rules
 from benchplan._model.report import Report
 from benchplan._model.verdict import Finding
 
@@ -76,8 +77,9 @@ class Result:
 
 
 def identity_of(report: Report) -> Report:
-    """Returns a report that names the same case and shard, and says nothing else."""
-    return Report(report.case, report.shard, report.shards, report.label, status="ERROR")
+    """Returns a report that names the same case, shard and quarantine, and says nothing else."""
+    named = Report(report.case, report.shard, report.shards, report.label, status="ERROR")
+    return replace(named, quarantine=report.quarantine)
 
 
 def error_result(identity: Report, message: str, log_tail: str = "") -> Result:
@@ -109,6 +111,18 @@ def mark_overruled(report: Report, other: str) -> None:
     if not report.red:
         report.flaky = True
         report.findings.append(Finding("note", "flaky", f"It failed in {other}"))
+
+
+def mark_outlived_quarantine(report: Report) -> None:
+    """A result may come from a cache or a folder, long after the quarantine that excused it."""
+    quarantine = report.quarantine
+    if not (quarantine and quarantine.is_pending and quarantine.until < rules.today()):
+        return
+    report.quarantine = replace(quarantine, ended=True)
+    if any((item.severity, item.kind) == ("excused", "quarantine") for item in report.findings):
+        message = f"The quarantine that excused this result ended on {quarantine.until}"
+        report.findings.append(Finding("error", "quarantine", f"{message}: run the test again"))
+        report.status = "ERROR"
 
 
 def badness(result: Result) -> tuple[bool, int, bool]:

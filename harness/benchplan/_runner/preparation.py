@@ -17,6 +17,7 @@ from benchplan._environments.variables import base_variables, source
 from benchplan._model.case import Case
 from benchplan._model.invocation import command, fill, platform_variables
 from benchplan._model.observation import SideName
+from benchplan._model.own_series import PROCESS_MEMORY
 from benchplan._runner.job import SIDE_FOLDERS, Job
 from benchplan._sampling import host
 from benchplan._sampling.command import Command
@@ -161,5 +162,14 @@ def _command(
     argv = [*command(case, side.build, shard, str(results), device), *job.request.extra_args]
     cwd = side.files.root / case.cwd
     return Command(
-        argv, side.program, variables, cwd, results, private, device, cpus, job.request.watched
+        argv,
+        side.program,
+        variables,
+        cwd,
+        results,
+        private,
+        device,
+        cpus,
+        job.request.watched,
+        from_stub=PROCESS_MEMORY in case.own_series,
     )

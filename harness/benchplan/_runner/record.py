@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from benchplan._base.markup import printable_lines
 from benchplan._model.case import Case
+from benchplan._model.case_id import shown_path
 from benchplan._model.changes import changes_in, headline
 from benchplan._model.outcome import outcome_of
 from benchplan._model.outputs import OutputResult
@@ -94,7 +95,7 @@ def closing_lines(report: Report, results: Path | None) -> str:
     if report.status != "PASS":
         lines.append(f"  reproduce: {report.reproduce}")
     if results:
-        lines.append(f"  results:   {results}")
+        lines.append(f"  results:   {shown_path(str(results))}")
     return printable_lines(lines)
 
 

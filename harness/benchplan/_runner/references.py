@@ -10,7 +10,7 @@ from benchplan._formats.format import FORMATS
 from benchplan._formats.goldens import golden_files
 from benchplan._model.baseline import Baseline
 from benchplan._model.case import Case
-from benchplan._model.case_id import CaseId
+from benchplan._model.case_id import CaseId, shown_path
 from benchplan._model.matching import selected
 from benchplan._model.outputs import OUTPUTS_FOLDER
 from benchplan._model.references import References, Role
@@ -42,7 +42,7 @@ def read_references(
         problems.setdefault("timing", _missing(format.baseline_noun, case, case.id, label))
     owner = case.id.on(case.criteria.baseline_platform)
     if "outputs" not in files:
-        what = f"golden outputs {owner.folder}/{OUTPUT_FILE}"
+        what = shown_path(f"golden outputs {owner.folder}/{OUTPUT_FILE}")
         problems["outputs"] = _missing(what, case, owner, label)
     # Even with a folder of them, one may be missing.
     problems["named_outputs"] = _missing_named_output(case, owner, label)
@@ -67,7 +67,7 @@ def _missing_named_output(case: Case, owner: CaseId, label: str) -> str:
     folder = f"{owner.folder}/{OUTPUTS_FOLDER}"
     if source := case.criteria.golden_label:
         return f"Missing golden in {source}, which only Bazel reads; add it there, under {folder}"
-    return _missing(f"golden in {folder}", case, owner, label)
+    return _missing(f"golden in {shown_path(folder)}", case, owner, label)
 
 
 def _missing(what: str, case: Case, owner: CaseId, label: str) -> str:

@@ -21,6 +21,7 @@ from benchplan._model.report import LOG_FILE, REPORT_FILE, Report
 from benchplan._model.verdict import Finding
 from benchplan._runner import folder
 from benchplan._runner.attempts import make_attempts
+from benchplan._runner.base import Base
 from benchplan._runner.differences import changed_packages, environment_notes
 from benchplan._runner.job import Job, Request, build_job
 from benchplan._runner.preparation import passed_variables, prepared
@@ -51,6 +52,10 @@ def run_case(request: Request, shards: Sequence[int], out: Path, show_out: bool)
             from benchplan._runner.identical import marked_if_identical
 
             job = marked_if_identical(job)
+        if job:
+            control = job.sides.get("control")
+            base = Base(job.case, control.files if control else None, job.golden)
+            job = replace(job, request=replace(job.request, case=base.with_waivers_checked()))
         stopper = Stopper()
         for shard, place in folders.items():
             report = _blank_report(request, shard)
@@ -58,6 +63,7 @@ def run_case(request: Request, shards: Sequence[int], out: Path, show_out: bool)
                 report = with_verdict(report, judge(request.case, [], References()))
             else:
                 report = _run_shard(job, report, place, stopper)
+                report.base = base.parts if report.is_worse else {}
             _write(report, place)
             if job and job.case.paired and "crash" in {item.kind for item in report.findings}:
                 # The workload's output has not been shown.

@@ -21,6 +21,7 @@ class Command(Struct, frozen=True):
         private: A folder that is emptied for each launch too, and is not kept.
         device: What fills `{device}`.
         watched: Processes whose death ends the workload.
+        from_stub: As for `Spawn`.
     """
 
     argv: list[str]
@@ -32,13 +33,21 @@ class Command(Struct, frozen=True):
     device: str
     cpus: list[int]
     watched: list[int]
+    from_stub: bool = False
 
     def spawn(self, deadline: float) -> Spawn:
         """Raises InputError if the program cannot be found."""
         program = self._find_program()
         argv = [program, *self.argv[1:]]
         return Spawn(
-            program, argv, self.variables, str(self.cwd), deadline, self.cpus, self.watched
+            program,
+            argv,
+            self.variables,
+            str(self.cwd),
+            deadline,
+            self.cpus,
+            self.watched,
+            self.from_stub,
         )
 
     def located_argv(self) -> list[str]:

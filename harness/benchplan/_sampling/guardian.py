@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import resource
 import select
 import signal
 import time
@@ -22,6 +23,8 @@ _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.25
 # Time to act on SIGTERM, which lets a workload print where it hung and release its device.
 _GRACE_SECONDS = 2.0
+# The kernel counts pages for each CPU, and adds them up only now and then.
+_COUNTER_SLACK_BYTES = 2 * 2**20
 _WORKER_PROGRAMS = (b"buildbox-worker", b"bb_runner", b"nativelink")
 _HARMLESS_SIGNALS = {signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH}
 _UNCATCHABLE_SIGNALS = {signal.SIGKILL, signal.SIGSTOP}
@@ -33,7 +36,10 @@ _ABANDONING_SIGNALS = (
 
 
 class Spawn(msgspec.Struct, frozen=True):
-    """`deadline` is on the monotonic clock. The workload is ended if a `watched` process dies."""
+    """`deadline` is on the monotonic clock. The workload is ended if a `watched` process dies.
+
+    With `from_stub`, it is started by a small process, so that its peak memory is its own.
+    """
 
     program: str
     argv: list[str]
@@ -42,6 +48,7 @@ class Spawn(msgspec.Struct, frozen=True):
     deadline: float
     cpus: list[int] = msgspec.field(default_factory=list)
     watched: list[int] = msgspec.field(default_factory=list)
+    from_stub: bool = False
 
 
 class Process(msgspec.Struct, frozen=True):
@@ -71,14 +78,13 @@ class _Signals:
 
 
 def guard(spawn: Spawn, output: int, lifeline: int, status: int) -> None:
-    """Writes `HOW CODE SECONDS` to `status`, once nothing is left running."""
+    """Writes the fields of an `Exit` to `status`, once nothing is left running."""
     os.setsid()
     adopt_orphans(True)
     signals = _Signals()
     tripwire = _tripwire()
-    started = time.monotonic()
     try:
-        pid = _spawn(spawn, output)
+        pid, started = _spawn(spawn, output)
     except OSError as error:
         os.write(status, f"unstarted {error.errno} 0".encode())
         return
@@ -96,7 +102,12 @@ def guard(spawn: Spawn, output: int, lifeline: int, status: int) -> None:
         _end_descendants(pid)
     if signals.abandoned:
         how, code = "abandoned", 0
-    os.write(status, f"{how} {code} {seconds}".encode())
+    peak, own = (
+        resource.getrusage(whose).ru_maxrss * 1024
+        for whose in (resource.RUSAGE_CHILDREN, resource.RUSAGE_SELF)
+    )
+    inherited = 0 if spawn.from_stub else own + _COUNTER_SLACK_BYTES
+    os.write(status, f"{how} {code} {seconds} {peak} {inherited}".encode())
 
 
 def adopt_orphans(adopt: bool) -> None:
@@ -166,11 +177,17 @@ def _tripwire() -> tuple[int, int]:
     return ends
 
 
-def _spawn(spawn: Spawn, output: int) -> int:
+def _spawn(spawn: Spawn, output: int) -> tuple[int, float]:
+    """Returns the workload's pid, and when it was started."""
     os.chdir(spawn.cwd)
     if spawn.cpus:
         os.sched_setaffinity(0, spawn.cpus)
-    return os.posix_spawn(
+    if spawn.from_stub:
+        from benchplan._sampling.stub import start_from_stub
+
+        return start_from_stub(spawn.program, spawn.argv, spawn.env, output)
+    started = time.monotonic()
+    pid = os.posix_spawn(
         spawn.program,
         spawn.argv,
         spawn.env,
@@ -181,6 +198,7 @@ def _spawn(spawn: Spawn, output: int) -> int:
         ],
         setpgroup=0,
     )
+    return pid, started
 
 
 def _wait(

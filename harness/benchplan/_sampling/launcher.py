@@ -86,7 +86,9 @@ class Launcher:
         for side, live in finished.items():
             ending, seconds = live.close()
             index = len(self.observations)
-            launch = Launch(side, index, warmup, live.started, seconds, turns=len(sides) > 1)
+            launch = Launch(
+                side, index, warmup, live.started, seconds, len(sides) > 1, *live.memory
+            )
             if live.refusal:
                 self.observations.append(Observation(launch, problem=live.refusal))
             else:
@@ -136,4 +138,4 @@ class Launcher:
         if self._serve:
             self._serve(*pairs[0])
             return
-        converse(pairs, is_open, self._case.criteria.tolerance)
+        converse(pairs, is_open, self._case.tolerance_for)

@@ -19,6 +19,7 @@ class LiveLaunch:
 
     Attributes:
         started: Seconds since 1970.
+        memory: Once it is closed, `peak_memory_bytes` and `peak_memory_is_bound` of its `Launch`.
         refusal: Why we ended it ourselves; empty if we did not.
     """
 
@@ -29,6 +30,7 @@ class LiveLaunch:
         self._outcome: tuple[Ending, float] | None = None
         self.started = time.time()
         self.refusal = ""
+        self.memory: tuple[int | None, bool] = None, False
         self.guarded = Guarded(command.spawn(deadline), self._keep)
 
     @property
@@ -43,6 +45,8 @@ class LiveLaunch:
         """Ends what is left of it. Returns how it ended, and after how many seconds."""
         if self._outcome is None:
             ended = self.guarded.close()
+            if ended.peak_bytes:
+                self.memory = ended.peak_bytes, ended.peak_bytes <= ended.inherited_bytes
             self._outcome = Ending(), ended.seconds  # In case the log cannot be written.
             self._transcript.flush()
             self._outcome = self._ending(ended), ended.seconds

@@ -18,11 +18,13 @@ _END_OR_STOP = os.WEXITED | os.WSTOPPED | os.WNOWAIT
 
 
 class Exit(NamedTuple):
-    """`code` is negative for a signal."""
+    """`code` is negative for a signal. `peak_bytes` is never under what the workload inherited."""
 
     how: How
     code: int
     seconds: float
+    peak_bytes: int = 0
+    inherited_bytes: int = 0
 
 
 class Guarded:
@@ -63,8 +65,8 @@ class Guarded:
         adopt_orphans(bool(self._alive))
         if not self._said:
             return Exit("abandoned", 0, 0.0)
-        how, code, seconds = self._said.decode().split()
-        return Exit(cast(How, how), int(code), float(seconds))
+        how, code, seconds, *memory = self._said.decode().split()
+        return Exit(cast(How, how), int(code), float(seconds), *map(int, memory))
 
     def _close_pipes(self) -> None:
         for descriptor in (self._lifeline, self._output, self._status):

@@ -47,7 +47,7 @@ def calibrate(request: Request, pairs: int, case_rate: float) -> list[str]:
         launches = _launches(replace(request, case=case), 2 * pairs, redactor)
         by_identity: dict[object, list[Series]] = {}
         for launch in launches:
-            for series in selected(launch.measured.series, case.reading.metrics):
+            for series in selected(case.series_in(launch), case.reading.metrics):
                 by_identity.setdefault(identity(series), []).append(series)
         series_list = list(by_identity.values())
         lines = [_describe(parts, case, len(series_list)) for parts in series_list]
@@ -101,7 +101,7 @@ def _problem(case: Case, observation: Observation) -> str:
     for finding in (launch_fault(case, observation), *flaws(case, observation).values()):
         if finding:
             return finding.message
-    return "" if selected(observation.measured.series, case.reading.metrics) else TIMING.unmet
+    return "" if selected(case.series_in(observation), case.reading.metrics) else TIMING.unmet
 
 
 def _describe(parts: list[Series], case: Case, series_count: int) -> str:
@@ -120,7 +120,7 @@ def _describe(parts: list[Series], case: Case, series_count: int) -> str:
     smallest = detectable_slowdown(
         [sample.control for sample in samples],
         [sample.treatment for sample in samples],
-        tolerance=case.criteria.tolerance,
+        tolerance=case.tolerance_for(parts[0]),
         false_alarm_rate=case.criteria.false_alarm_rate / series_count,
         max_pairs=case.sampling.max_pairs,
         quiet=all(sample.quiet for sample in samples),

@@ -15,6 +15,7 @@ from benchplan._model.case_id import shard_in
 from benchplan._model.observation import Ending, Launch
 from benchplan._model.report import CONTROL_FOLDER, LOG_FILE, Report
 from benchplan._model.verdict import Finding
+from benchplan._runner.base import Base
 from benchplan._runner.observing import CaseObserver
 from benchplan._runner.record import new_report, with_verdict
 from benchplan._runner.references import read_references, stored_files
@@ -31,6 +32,8 @@ def judge_folder(case: Case, results: Path, golden: Path) -> Report:
     # exit code to go by, only its results show that anything ran.
     alone = replace(case, control=None, criteria=replace(case.criteria, results_optional=False))
     report = new_report(alone, shard if shard < case.shards else 0, case.label)
+    base = Base(alone, None, golden)
+    alone = base.with_waivers_checked()
     report.hardware = ""  # The folder may come from any machine.
     stored = stored_files(alone, report.shard, golden)
     observer, theirs = CaseObserver(case, results / LOG_FILE, stored), results / CONTROL_FOLDER
@@ -42,4 +45,5 @@ def judge_folder(case: Case, results: Path, golden: Path) -> Report:
     if case.compares_control_outputs and not theirs.is_dir():
         message = f"`compare_outputs` was not judged: there is no {theirs}"
         verdict.findings.append(Finding("note", "pattern", message))
-    return with_verdict(report, verdict)
+    report = with_verdict(report, verdict)
+    return replace(report, base=base.parts if report.is_worse else {})

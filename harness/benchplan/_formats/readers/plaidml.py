@@ -26,11 +26,12 @@ _SHORTEST, _LONGEST = 1e-100, 1e100
 
 
 class _Accepted(Struct, omit_defaults=True):
-    """What `accept` adds to a result.json."""
+    """What `accept` adds to a result.json. `series` are those that the runner measured."""
 
     hardware: str = ""
     commit: str = ""
     direction: dict[str, str] = {}
+    series: list[Series] = []
 
 
 _ACCEPTED = StoredFormat(_Accepted)
@@ -66,7 +67,7 @@ class Plaidml(DocumentFormat):
         accepted = _accepted(path, _read_document(path))
         series = self.read(Source(path), Reading()).series
         stamp = {"commit": accepted.commit} if accepted.commit else {}
-        return Baseline(series, accepted.hardware, accepted.direction, stamp)
+        return Baseline([*series, *accepted.series], accepted.hardware, accepted.direction, stamp)
 
     def baseline_json(self, baseline: Baseline, result_file: Path | None) -> Json:
         assert result_file is not None
@@ -74,9 +75,11 @@ class Plaidml(DocumentFormat):
         text = json.dumps(_read_document(result_file))
         document: Json = json.loads(text, parse_constant=lambda _: None)
         for series in baseline.series:
-            document.update(_durations(series, document))
+            if series.name in _KEYS:
+                document.update(_durations(series, document))
+        own = [series for series in baseline.series if series.name not in _KEYS]
         commit = baseline.stamp.get("commit", "")
-        accepted = _Accepted(baseline.hardware, commit, baseline.direction)
+        accepted = _Accepted(baseline.hardware, commit, baseline.direction, own)
         return {**document, _OUR_KEY: _ACCEPTED.encode(accepted)}
 
 

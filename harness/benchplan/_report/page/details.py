@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass
 
+from benchplan._model.case_id import shown_path
 from benchplan._model.report import Report
 from benchplan._model.series import Series
 from benchplan._report.page.axis import Axis, evenly
@@ -42,6 +44,17 @@ def grids(run: Run) -> dict[str, Grid]:
         )
         for suite, rows in sorted(suites.items())
     }
+
+
+def command_line(words: list[str]) -> str:
+    return shlex.join(map(shown_path, words))
+
+
+def shown_variables(report: Report) -> dict[str, str]:
+    """Every workload gets PlaidML's switches, turned off. They are news only to its own plans."""
+    if report.case.batch_size:
+        return report.env
+    return {k: v for k, v in report.env.items() if not (k.startswith("PLAIDML_") and v == "0")}
 
 
 def uncompared(report: Report) -> list[Series]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from importlib.resources import files
 
@@ -12,6 +11,7 @@ from benchplan import __version__
 from benchplan._base.markup import printable
 from benchplan._history.trends import Trend
 from benchplan._report import explanation, wording
+from benchplan._report.allowances import allowances
 from benchplan._report.page import charts, details, health, table, text
 from benchplan._report.page.sizes import size_charts
 from benchplan._report.page.trends import trend_section
@@ -29,7 +29,7 @@ def render_page(run: Run, trends: Sequence[Trend]) -> str:
     environment.filters.update(
         address=text.address,
         breakable=text.breakable,
-        command_line=shlex.join,
+        command_line=details.command_line,
         confidence=wording.confidence,
         counted=wording.counted,
         duration=wording.duration,
@@ -44,6 +44,7 @@ def render_page(run: Run, trends: Sequence[Trend]) -> str:
         one_line=wording.one_line,
         quantity=wording.quantity,
         sample_plots=details.sample_plots,
+        shown_variables=details.shown_variables,
         uncompared=details.uncompared,
         web_link=wording.web_link,
     )
@@ -51,6 +52,7 @@ def render_page(run: Run, trends: Sequence[Trend]) -> str:
     page = environment.get_template("page.html.j2").render(
         run=run,
         changes=charts.change_chart(run),
+        allowances=allowances(run),
         sizes=sizes,
         size_count=size_count,
         grids=details.grids(run),

@@ -18,7 +18,7 @@ from benchplan._sampling.live import LiveLaunch
 def converse(
     launches: Sequence[tuple[LiveLaunch, Command]],
     is_open: Callable[[Series], bool],
-    tolerance: float,
+    tolerance_for: Callable[[Series], float],
 ) -> None:
     """Serves one workload, or two, until they end. Leaves BENCH_FILE among each one's results."""
     with contextlib.ExitStack() as stack:
@@ -27,13 +27,17 @@ def converse(
             sides.append(Conversation(live, command.private, has_company=len(launches) > 1))
             stack.callback(sides[-1].channel.close)
         with contextlib.suppress(CutShort):
-            _serve(sides, is_open, tolerance)
+            _serve(sides, is_open, tolerance_for)
     for side, (_, command) in zip(sides, launches, strict=True):
         results = BENCH_RESULTS.encode(BenchResults(side.notes.series, side.notes.checks))
         write_json(command.results / BENCH_FILE, results)
 
 
-def _serve(sides: list[Conversation], is_open: Callable[[Series], bool], tolerance: float) -> None:
+def _serve(
+    sides: list[Conversation],
+    is_open: Callable[[Series], bool],
+    tolerance_for: Callable[[Series], float],
+) -> None:
     # Imports take most of a launch, so they overlap. After that, only one side runs at a time,
     # as a program may measure or tune something of its own between two series.
     advance(sides)
@@ -44,7 +48,7 @@ def _serve(sides: list[Conversation], is_open: Callable[[Series], bool], toleran
             for side in closed:
                 timing.pass_over(side)
         elif len(keys) == 2 and keys[0] == keys[1]:
-            timing.time_in_turns(sides[0], sides[1], tolerance)
+            timing.time_in_turns(sides[0], sides[1], tolerance_for(asking[0][1]))
         else:
             # One that asks for what the other has had is behind, and may yet catch up.
             behind = [side for side, series in asking if identity(series) in served]

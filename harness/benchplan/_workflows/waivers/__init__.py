@@ -1,0 +1,1 @@
+"""Makes waivers, and finds those that are spent."""
