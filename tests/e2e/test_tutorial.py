@@ -4,11 +4,14 @@ import subprocess
 
 from tests.support.bazel import ROOT
 
+# A red case gives 1, or 3 from `bazel test`. Any other code would be a mistake in the page.
+MUST_FAIL = r"code=0; \1 || code=$?; [[ $code == [13] ]]"
+
 
 def follow(page, workspace, source):
     """Runs the page's commands in one shell, and returns what they print."""
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    script = re.sub(r"(?m)^(.*)  # fails$", r"if \1; then exit 99; fi", "".join(blocks))
+    script = re.sub(r"(?m)^(.*)  # fails$", MUST_FAIL, "".join(blocks))
     author = {"NAME": "test", "EMAIL": "test@example.invalid"}
     env = {f"GIT_{who}_{key}": author[key] for who in ("AUTHOR", "COMMITTER") for key in author}
     done = subprocess.run(
