@@ -29,6 +29,7 @@ class OtherCommit:
     root: str
     packages: dict[str, list[str]] = field(default_factory=dict)
     bundles: dict[str, str] = field(default_factory=dict)
+    commit: str = ""
 
     @classmethod
     def from_environment(cls) -> OtherCommit | None:
@@ -44,6 +45,12 @@ def with_itself_as_control(case: Case, false_alarm_rate: float) -> Case:
     criteria = replace(case.criteria, timing=True, timing_optional=not case.criteria.timing)
     case = replace(case, control=case.treatment, criteria=criteria, control_is_commit=True)
     return case.sharing(false_alarm_rate)
+
+
+def with_waivers_for(case: Case, commit: str) -> Case:
+    """Two machines' builds of one commit may differ, and the runner sees only what was built."""
+    waivers = [replace(item, holds=bool(commit) and item.commit == commit) for item in case.waivers]
+    return replace(case, waivers=waivers)
 
 
 def is_comparable(case: Case) -> bool:

@@ -42,7 +42,7 @@ def build_control(
     }
     folder = work / f"built-{value_digest([commit, packages, targets, flags])[:12]}"
     folder.mkdir()
-    other = control.OtherCommit(str(root))
+    other = control.OtherCommit(str(root), commit=commit)
     if targets or packages:
         try:
             targets = {name: label for name, label in targets.items() if _exists(root, label)}

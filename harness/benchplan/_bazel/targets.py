@@ -82,7 +82,9 @@ class _Writer:
     def add(self, case: Case) -> dict[str, Any]:
         """Writes the case's file, and returns its row of the table."""
         compared = self._other is not None and self._other.covers(case)
-        case = control.with_itself_as_control(case, self._case_rate) if compared else case
+        if self._other and compared:
+            case = control.with_itself_as_control(case, self._case_rate)
+            case = control.with_waivers_for(case, self._other.commit)
         trees = {
             "workspace": self._workspace_tree(case, self._root, "workspace"),
             "golden": self._golden_tree(case),

@@ -1,0 +1,53 @@
+"""Axes, waivers and quarantines under Bazel. Workloads print their own numbers."""
+
+import re
+
+from tests.support.bazel import commit_all
+
+PLAN = """
+PLATFORMS: {cpu: {}}
+SUITES:
+  s:
+    platforms: {cpu: {pipelines: [ci]}}
+    runner: cat
+    format: json
+    workloads:
+      w: {matrix: {dtype: f32, n: [1, 2]}, args: ['ci/{n}.txt'], data: ['ci/{n}.txt', ci/x]}
+"""
+LATENCY = '{"type": "net", "metric": "latency", "unit": "ms", "value": %d}\n'
+FILES = {"ci/x": "", **{f"ci/{n}.txt": LATENCY % 10 for n in (1, 2, 3)}}
+ONE, TWO, THREE = (f"s/w/cpu/dtype=f32,n={n}" for n in (1, 2, 3))
+
+
+def test_a_waiver_holds_against_its_base_and_no_other(consumer):
+    def compare(base, code):
+        consumer.bazel("run", "//ci:compare", "--", base, "//ci:n=2", code=code)
+        return [use["state"] for use in consumer.rendered()[TWO]["waivers"]]
+
+    base = commit_all(consumer.reset(PLAN, files=FILES).root)
+    consumer.write({"elsewhere.txt": ""})
+    later = commit_all(consumer.root)
+    consumer.write({"ci/2.txt": LATENCY % 12})
+    compare(base, code=1)
+    consumer.bazel("run", "//ci:waive", "--", "s/w/cpu", "--reason", "On purpose")
+    (waiver,) = (consumer.root / "ci/waivers").iterdir()
+    assert compare(later, code=0) == ["applied"]
+
+    # As if another machine had built other bytes from the same commit.
+    waiver.write_text(re.sub(r"files: .*", "files: other", waiver.read_text()))
+    assert compare(base, code=0) == ["applied"]
+
+    merged = commit_all(consumer.root)
+    consumer.write({"ci/2.txt": LATENCY % 14})
+    assert compare(merged, code=1) == ["spent"]
+
+
+def test_a_new_value_runs_alone_and_a_dated_quarantine_has_the_plan_read_again(consumer):
+    quarantine = "    compare: no\n    quarantine: {reason: r, until: 2999-01-01}\n    tpyo: 1\n"
+    consumer.reset(PLAN + quarantine, files=FILES)
+    assert consumer.test("//ci:s/w/cpu").executed == {ONE, TWO}
+    consumer.edit("ci/plan.yml", "[1, 2]", "[1, 2, 3]")
+    assert consumer.test("//ci:dtype=f32").executed == {THREE}
+    # A warning is printed only when the plan is read.
+    again = consumer.test()
+    assert "'tpyo'" in again.text and not again.executed
