@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from benchplan._formats.format import plan_formats
+from tests.support.tool_outputs import GENERAL, OPTIONS, TOOLS, table
 
 pytestmark = pytest.mark.slow
 
@@ -45,14 +46,6 @@ def messages(rows):
     return "".join(f"{json.dumps({**value, 'name': n, 'value': t})}\n" for n, t in rows.items())
 
 
-def table(heading, line, rows):
-    return "\n".join([heading, *(line.format(*row) for row in rows.items())]) + "\n"
-
-
-def benchmarks(row, rows):
-    return json.dumps({"benchmarks": [{"name": n, **row(time)} for n, time in rows.items()]})
-
-
 # For each format: the file that holds rows of names and times, and its text.
 WRITERS = {
     "plaidml": ("result.json", json.dumps),
@@ -64,11 +57,8 @@ WRITERS = {
     ),
     "op_summary": ("t.csv", lambda rows: table("case_name;op_name;time(us)", "{};op;{}", rows)),
     "dynamo": ("t.csv", lambda rows: table("dev,name,abs_latency", "cpu,{},{}", rows)),
-    "google_benchmark": ("t.json", lambda rows: benchmarks(lambda t: {"real_time": t}, rows)),
-    "pytest_benchmark": (
-        "t.json",
-        lambda rows: benchmarks(lambda t: {"stats": {"data": [t]}}, rows),
-    ),
+    **TOOLS,
+    **GENERAL,
     "bench": ("sent", messages),
     "walltime": ("unread", str),
 }
@@ -83,6 +73,7 @@ class Subject:
         names = ["execution_duration"] if format == "plaidml" else ["a", "b", "c"]
         self.rows = {name: float(10 + number) for number, name in enumerate(names)}
         self.options = {"format": format, "compare": "yes", "precision": "high"}
+        self.options.update(OPTIONS.get(format, {}))
         if format == "dynamo":
             self.options["models"] = names
         if format == "walltime":  # No noise of a busy machine comes near this.
@@ -97,7 +88,8 @@ class Subject:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         text = self.text(self.rows if rows is None else rows)
-        (folder / self.file).write_text(text[:25] if cut else text)
+        # Nothing shows a cut within a table's last number, so this one falls before it.
+        (folder / self.file).write_text(text[: 18 if self.format == "csv" else 25] if cut else text)
         (folder / "act").write_text(ACT + last)
         if outputs is not None:
             np.save(folder / "result.npy", np.array(outputs))

@@ -113,7 +113,7 @@ def test_warnings(text, line, message):
                 ("shards", "51", "1 to 50"),
                 ("skip", "maybe", "yes or no"),
                 ("precision", "[low]", "high, low or untested, not a list"),
-                ("format", "csv", "observer"),
+                ("format", "xml", "observer"),
                 ("statistics", "p101", "p100"),
                 ("launch_statistic", "p101", "mean, or p0 to p100"),
                 ("launch_statistic", "fastest", "mean, or p0 to p100"),

@@ -70,7 +70,7 @@ def validator():
     [
         *((line, True) for line in ("x-note: 1", "tolerance: 5%", "retry: '2'", "wheels: a.whl")),
         *((line, True) for line in ("control: {args: [1]}", "pin_cpus: [0]", "env: {A: }", "cwd:")),
-        *((line, False) for line in ("corrent: no", "retry: x", "shards: 0", "format: csv")),
+        *((line, False) for line in ("corrent: no", "retry: x", "shards: 0", "format: xml")),
         *((line, False) for line in ("control: {retry: 1}", "wheels: [[a]]", "direction: up")),
     ],
 )

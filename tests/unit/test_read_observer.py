@@ -151,6 +151,7 @@ def test_pooling_refuses_a_unit_that_changes():
         pool([Measurements([Series("a", unit=unit, values=[1])]) for unit in ("ms", "us")])
 
 
-def test_only_logs_are_read_from_the_output():
-    from_output = [name for name, format in FORMATS.all().items() if format.in_output]
-    assert from_output == ["json", "observer", "profiler"]
+def test_only_logs_are_read_from_the_output_even_beside_files():
+    formats = FORMATS.all().items()
+    from_output = [name for name, format in formats if format.in_output and not format.in_results]
+    assert from_output == ["json", "observer", "profiler", "regex"]

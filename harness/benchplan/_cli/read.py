@@ -7,41 +7,24 @@ import json
 import sys
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_lines
-from benchplan._formats.format import file_formats
+from benchplan._cli._reading_options import add_reading_options, reading_of
 from benchplan._formats.op_summary_writer import write_op_summaries
 from benchplan._formats.reading import read
 from benchplan._judge.wording import quantity
-from benchplan._model.case import Reading
 from benchplan._model.codec import encode
-from benchplan._model.series import Measurements, Series
+from benchplan._model.series import Check, Measurements, Series
 
 EXAMPLE = "benchplan read logs/ --summaries summaries/"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", type=Path, metavar="PATH", help="a file, or a folder of results")
-    parser.add_argument("--format", choices=file_formats(), help="default: detect it")
+    add_reading_options(parser)
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
-    parser.add_argument(
-        "--marker",
-        default="",
-        metavar="TEXT",
-        help="what precedes an observer record (default: PyTorchObserver or Caffe2Observer)",
-    )
-    parser.add_argument(
-        "--profiler-row",
-        default="",
-        metavar="NAME",
-        help="the profiler row to take (default: the operator that the file is named after)",
-    )
-    parser.add_argument(
-        "--profiler-time",
-        choices=("auto", "device", "cpu"),
-        default="auto",
-        help="which time to take (default: the device's, where the table has it)",
-    )
     parser.add_argument(
         "--statistics",
         type=lambda text: text.replace(",", " ").split(),
@@ -58,14 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    reading = Reading(
-        format=args.format or "",
-        marker=args.marker,
-        profiler_row=args.profiler_row,
-        profiler_time=args.profiler_time,
-        statistics=args.statistics,
-    )
-    result = read(args.path, reading)
+    result = read(args.path, replace(reading_of(args), statistics=args.statistics))
     if args.summaries and not write_op_summaries(result.series, args.summaries):
         raise InputError.at(args.path, None, "no operator times to summarise; give profiler logs")
     if args.json:
@@ -82,7 +58,7 @@ def _table(result: Measurements, statistics: list[str]) -> str:
     columns = list(dict.fromkeys(["p50", *(statistics or ["mean", "MAD"])]))
     series = [[*columns, "runs", "series"], *(_row(item, columns) for item in result.series)]
     checks = [["status", "check"]]
-    checks += [[check.status, check.title] for check in result.checks]
+    checks += [[check.status, _with_detail(check)] for check in result.checks]
     return "\n\n".join(_aligned(rows) for rows in (series, checks) if len(rows) > 1)
 
 
@@ -93,6 +69,10 @@ def _row(series: Series, columns: list[str]) -> list[str]:
     ]
     remark = series.problem or series.info.replace("\n", "; ")
     return [*numbers, str(series.num_runs), f"{series.title}: {remark}" if remark else series.title]
+
+
+def _with_detail(check: Check) -> str:
+    return f"{check.title}: {check.detail}" if check.detail else check.title
 
 
 def _aligned(rows: list[list[str]]) -> str:

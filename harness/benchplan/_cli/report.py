@@ -6,10 +6,12 @@ import argparse
 import sys
 from pathlib import Path
 
+from benchplan._base.atomic import write_text
 from benchplan._base.errors import InputError
 from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
 from benchplan._history.trends import load_trends
 from benchplan._report.outputs import ANNOTATION, PAGE, discard_outputs, write_outputs
+from benchplan._report.pytorch_v3 import records_json
 from benchplan._report.run import Run
 from benchplan._report.services import annotate, append_step_summary
 from benchplan._report.terminal import terminal_table
@@ -28,17 +30,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--annotate", action="store_true", help="post annotation.md with buildkite-agent"
     )
+    parser.add_argument(
+        "--pytorch-v3", type=Path, metavar="FILE", help="also write records for PyTorch's dashboard"
+    )
     add_run_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     discard_outputs(args.out)
+    if args.pytorch_v3:
+        args.pytorch_v3.unlink(missing_ok=True)
     gathered = Run(gather_run(args, args.folders, expected_cases(args)))
     trends, history_error = [], None
     try:
         trends = load_trends(args.history, on_damage=_warn) if args.history else []
     except InputError as error:
         history_error = error  # The run's own verdict does not depend on it.
+    if args.pytorch_v3:
+        write_text(args.pytorch_v3, records_json(gathered))
     write_outputs(gathered, trends, args.out)
     print(f"{terminal_table(gathered)}\nReport: {(args.out / PAGE).absolute()}", flush=True)
     append_step_summary(gathered)

@@ -26,6 +26,8 @@ from benchplan._environments.pip_lines import Requirements
 
 _DEFAULT_CHANNEL = "conda-forge"
 _MATCH_SPEC = re.compile(r"(?:[^\s-]\S*::)?(\w[\w.+*-]*)(?:[ =<>!~\[].*)?|https?://\S+", re.ASCII)
+# Whether each of mamba's selectors holds. Workloads run on Linux only.
+_SELECTORS = {"sel(linux)": True, "sel(unix)": True, "sel(osx)": False, "sel(win)": False}
 _ROUND_OPERATOR = re.compile(r" ?([=<>!~,|]) ?")
 
 
@@ -120,8 +122,11 @@ class _Dependency(Scalar):
     def read(self, node: Node, key: str, context: Context) -> Any:
         if not isinstance(node.value, dict):
             return super().read(node, key, context)
+        if len(node.value) == 1 and (selector := next(iter(node.value))) in _SELECTORS:
+            return self.read(node.value[selector], key, context) if _SELECTORS[selector] else []
         if list(node.value) != ["pip"]:
-            return self.refuse(node, key, context, "only 'pip:' takes a colon")
+            advice = "only 'pip:' takes a colon, or a selector such as 'sel(linux):'"
+            return self.refuse(node, key, context, advice)
         return [] if node.value["pip"].null else _PIP.read(node.value["pip"], "pip", context)
 
 

@@ -41,19 +41,24 @@ class Source(Struct, frozen=True):
 
 
 class Format(ABC):
-    """Subclass LogFormat, TableFormat or DocumentFormat, so that it can be detected too.
+    """Subclass LogFormat, TableFormat, DocumentFormat or JsonTool, so that it can be detected too.
 
     Attributes:
         expects: Completes "no results found; expected ...".
         suffixes: Of its files, in a folder of results.
         in_output: A workload prints it, unless `result_files` says otherwise.
+        in_results: Even so, its files in `{results}` come first.
+        takes_any_file: Once it is chosen, every file with `suffixes` is read, without detection.
         result_file: The one file in `{results}` that holds it; empty for any with `suffixes`.
+        options: Those that it cannot do without. Each is also a field of `Reading`.
         conversing: The workload speaks the bench protocol, and the runner writes that file.
         in_plans: A plan may choose it.
         in_files: `benchplan read` and `benchplan judge` can take it from files.
         series_names: All that it can give; empty if the workload names them.
         default_metrics: What is judged without `metrics`; empty for all.
         free_form: A program chooses what it prints, so a series may come and go with the build.
+        scales_units: A program may choose the unit to suit each value, as in 980 us and 1.2 ms.
+        has_side_figures: Some of its series are `aside` until a pattern ends with their last word.
         has_checks: A workload can give checks of its own in it.
         has_models: Its rows are models, which `models` and `expected_status` speak of.
         one_case_a_folder: In a tree of results, the folder tells which case a file is of.
@@ -66,13 +71,18 @@ class Format(ABC):
     expects: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]] = ()
     in_output: ClassVar[bool] = False
+    in_results: ClassVar[bool] = False
+    takes_any_file: ClassVar[bool] = False
     result_file: ClassVar[str] = ""
+    options: ClassVar[tuple[str, ...]] = ()
     conversing: ClassVar[bool] = False
     in_plans: ClassVar[bool] = True
     in_files: ClassVar[bool] = True
     series_names: ClassVar[tuple[str, ...]] = ()
     default_metrics: ClassVar[tuple[str, ...]] = ()
     free_form: ClassVar[bool] = False
+    scales_units: ClassVar[bool] = False
+    has_side_figures: ClassVar[bool] = False
     has_checks: ClassVar[bool] = False
     has_models: ClassVar[bool] = False
     one_case_a_folder: ClassVar[bool] = False
@@ -110,6 +120,7 @@ class LogFormat(Format):
 
     suffixes = (".log", ".txt", ".out", ".jsonl")
     in_output = True
+    takes_any_file = True
     decisive: ClassVar[bool] = False
 
     @abstractmethod
@@ -134,14 +145,28 @@ class DocumentFormat(Format):
         telltale_key: Shows such a document in a file that is not called `*.json`.
     """
 
-    suffixes = (".json",)
+    suffixes: ClassVar[tuple[str, ...]] = (".json",)
     telltale_key: ClassVar[str] = ""
 
     @abstractmethod
-    def sniff(self, document: dict[str, Any]) -> bool: ...
+    def sniff(self, document: dict[str, Any]) -> bool:
+        """Must hold of no other tool's object."""
 
 
-FORMATS = Plugins[Format]("benchplan._formats.readers", "FORMAT")
+def is_user_file(format_name: str) -> bool:
+    return format_name.endswith(".py")
+
+
+class _Formats(Plugins[Format]):
+    def get(self, name: str) -> Format:
+        if not is_user_file(name):
+            return super().get(name)
+        from benchplan._formats.user_file import UserFile
+
+        return UserFile()
+
+
+FORMATS = _Formats("benchplan._formats.readers", "FORMAT")
 
 
 def plan_formats() -> list[str]:

@@ -11,6 +11,7 @@ from benchplan._base.text import open_output, open_text
 from benchplan._formats.format import Source
 
 MAX_LINE = 2**20
+_NO_BREAK_SPACE = re.compile("[\u00a0\u2007\u202f]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -21,10 +22,17 @@ def numbered_lines(source: Source, telltales: Sequence[str]) -> Iterator[tuple[i
         pieces = iter(partial(stream.readline, MAX_LINE), "")
         for number, line in enumerate(pieces, 1):
             if len(line) < MAX_LINE or line.endswith("\n"):
-                yield number, _COLOUR.sub("", line) if "\x1b" in line else line
+                yield number, _plain(line)
             elif _rest_of_line_holds(line, pieces, telltales):
                 message = f"a result in a line of over {MAX_LINE:,} characters; print it on its own"
                 raise InputError.at(source.path, number, message)
+
+
+def _plain(line: str) -> str:
+    """Undoes what a terminal, or a copy from a CI service's page, adds."""
+    if "\x1b" in line:
+        line = _COLOUR.sub("", line)
+    return line if line.isascii() else _NO_BREAK_SPACE.sub(" ", line)
 
 
 def _rest_of_line_holds(piece: str, pieces: Iterator[str], telltales: Sequence[str]) -> bool:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line
-from benchplan._formats.format import FORMATS, Format, NoResultsError, Source, file_formats
-from benchplan._formats.samples import Budget
+from benchplan._formats.folders import Part, joined
+from benchplan._formats.format import (
+    FORMATS,
+    Format,
+    NoResultsError,
+    Source,
+    file_formats,
+    is_user_file,
+)
 from benchplan._model.case import Reading
-from benchplan._model.matching import identity, number_repeats
-from benchplan._model.pooling import pool
+from benchplan._model.matching import matches, number_repeats
 from benchplan._model.report import CONTROL_FOLDER, LOG_FILE
-from benchplan._model.series import Check, Measurements, Series
+from benchplan._model.series import Measurements, Series
 from benchplan._model.statistics import check_names, summarize
 
 
@@ -26,19 +31,14 @@ def read(path: Path, reading: Reading | None = None, name: str = "") -> Measurem
         name: The case name of a profiler log, in place of the file's stem.
     """
     reading = reading or Reading()
-    try:
-        check_names(reading.statistics)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    if reading.format and reading.format not in FORMATS.names():
-        known = ", ".join(file_formats())
-        raise InputError(f"unknown format {reading.format!r}; use one of {known}")
+    _check(reading)
     if path.is_dir():
-        format, result = reading.format, _read_folder(path, reading, name)
-    else:
-        format = reading.format or _detect(path, reading)
-        result = _read_saved(path, format, reading, name) if format else Measurements()
-    return require_results(result, path, format)
+        files = result_files(path, reading).items()
+        parts = (_read_saved(file, format, reading, name) for file, format in files)
+        return require_results(joined(path, parts, reading), path, reading)
+    format = reading.format or _detect(path, reading)
+    result = _read_saved(path, format, reading, name).measured if format else Measurements()
+    return require_results(result, path, reading, format)
 
 
 def read_source(source: Source, format: Format, reading: Reading) -> Measurements:
@@ -48,79 +48,23 @@ def read_source(source: Source, format: Format, reading: Reading) -> Measurement
         if series.values and (reading.statistics or not series.summary):
             series.summary = summarize(series.values, reading.statistics)
             series.num_runs = len(series.values)
+        if series.aside and format.has_side_figures:
+            series.aside = not _is_asked_for(series, reading)
     return result
 
 
-def require_results(result: Measurements, path: Path, format: str) -> Measurements:
-    if not result.series and not result.checks:
-        raise NoResultsError.at(path, None, f"no results found; expected {_expected(path, format)}")
-    return result
+def require_results(
+    result: Measurements, path: Path, reading: Reading, detected: str = ""
+) -> Measurements:
+    if result.series or result.checks:
+        return result
+    expected = _expected(path, detected or reading.format)
+    raise NoResultsError.at(
+        path, None, f"no results found; expected {expected}{_hint(path, reading)}"
+    )
 
 
-def pool_files(parts: list[Measurements], reading: Reading) -> Measurements:
-    try:
-        return pool(parts, reading.statistics)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-
-
-def _expected(path: Path, format: str) -> str:
-    if format:
-        return FORMATS.get(format).expects
-    if path.suffix.lower() in (".csv", ".xlsx"):
-        tables = [item for item in FORMATS.all().values() if ".csv" in item.suffixes]
-        return "; or expected ".join(item.expects for item in tables)
-    return f"one of the formats {', '.join(file_formats())}"
-
-
-def _detect(path: Path, reading: Reading) -> str:
-    from benchplan._formats.detect import detect
-
-    return detect(path, reading)
-
-
-def _read_saved(path: Path, format: str, reading: Reading, name: str) -> Measurements:
-    source = Source(path, name, is_output=path.name == LOG_FILE)
-    result = read_source(source, FORMATS.get(format), reading)
-    if result.exception is not None:
-        message = f"the workload failed: {printable_line(result.exception)}; run it again"
-        raise InputError.at(path, 1, message)
-    return result
-
-
-def _read_folder(folder: Path, reading: Reading, name: str) -> Measurements:
-    budget = Budget(folder)
-    results = []
-    seen: set[Hashable] = set()
-    for path, format_name in _result_files(folder, reading).items():
-        format = FORMATS.get(format_name)
-        result = _read_saved(path, format_name, reading, name)
-        budget.spend("series", len(result.series), None)
-        budget.spend("samples", sum(len(series.values) for series in result.series), None)
-        if format.one_case_a_folder and path.parent != folder:
-            items: list[Series | Check] = [*result.series, *result.checks]
-            for item in items:
-                item.params = {"case": path.parent.relative_to(folder).as_posix(), **item.params}
-        result.series = _without_repeats(result.series, format, path.parent, seen)
-        results.append(result)
-    return pool_files(results, reading)
-
-
-def _without_repeats(
-    series_list: list[Series], format: Format, folder: Path, seen: set[Hashable]
-) -> list[Series]:
-    kept = []
-    for series in series_list:
-        if format.is_repeated_across_files(series):
-            key = (folder, identity(series), *series.values)
-            if key in seen:
-                continue
-            seen.add(key)
-        kept.append(series)
-    return kept
-
-
-def _result_files(folder: Path, reading: Reading) -> dict[Path, str]:
+def result_files(folder: Path, reading: Reading) -> dict[Path, str]:
     """Returns the files to read and their formats, without those that repeat others' results."""
     chosen = [FORMATS.get(reading.format)] if reading.format else list(FORMATS.all().values())
     suffixes = {suffix for format in chosen for suffix in format.suffixes}
@@ -132,11 +76,65 @@ def _result_files(folder: Path, reading: Reading) -> dict[Path, str]:
         if path.suffix.lower() in suffixes and path.is_file() and not path.name.startswith(".")
         if controls.isdisjoint(path.parents)
     ]
-    if reading.format and chosen[0].in_output:
+    if reading.format and chosen[0].takes_any_file:
         return dict.fromkeys(paths, reading.format)
     formats = {path: _detect(path, reading) for path in paths}
     wanted = {reading.format} if reading.format else _not_superseded(set(formats.values()) - {""})
     return {path: format for path, format in formats.items() if format in wanted}
+
+
+def _check(reading: Reading) -> None:
+    try:
+        check_names(reading.statistics)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if reading.format and not (is_user_file(reading.format) or reading.format in FORMATS.names()):
+        known = ", ".join(file_formats())
+        raise InputError(f"unknown format {reading.format!r}; use one of {known}, or a .py file")
+
+
+def _is_asked_for(series: Series, reading: Reading) -> bool:
+    """A pattern asks for a side figure by ending with its word, as `* cpu_time` does."""
+    word = series.name.rpartition(" ")[2]
+    patterns = (*reading.metrics, *reading.direction)
+    return any(text.endswith(word) and matches(series, text) for text in patterns)
+
+
+def _expected(path: Path, format: str) -> str:
+    if format:
+        return FORMATS.get(format).expects
+    if path.suffix.lower() in (".csv", ".xlsx"):
+        tables = [item for item in FORMATS.all().values() if ".csv" in item.suffixes]
+        known = "; or expected ".join(item.expects for item in tables if not item.options)
+        return f"{known}. For any other table, choose the format `csv` and name its columns"
+    return f"one of the formats {', '.join(file_formats())}"
+
+
+def _hint(path: Path, reading: Reading) -> str:
+    """Names the format that is there, where another was asked for."""
+    if not reading.format:
+        return ""
+    try:
+        found = result_files(path, Reading()) if path.is_dir() else {path: _detect(path, Reading())}
+    except InputError:
+        return ""
+    others = set(found.values()).intersection(file_formats()) - {reading.format}
+    return f", but what is there has the format {min(others)}" if others else ""
+
+
+def _detect(path: Path, reading: Reading) -> str:
+    from benchplan._formats.detect import detect
+
+    return detect(path, reading)
+
+
+def _read_saved(path: Path, format_name: str, reading: Reading, name: str) -> Part:
+    format = FORMATS.get(format_name)
+    result = read_source(Source(path, name, is_output=path.name == LOG_FILE), format, reading)
+    if result.exception is not None:
+        message = f"the workload failed: {printable_line(result.exception)}; run it again"
+        raise InputError.at(path, 1, message)
+    return Part(path, format, result)
 
 
 def _not_superseded(names: set[str]) -> set[str]:

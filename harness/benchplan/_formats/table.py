@@ -6,14 +6,14 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_text
 from benchplan._formats.csv_text import unguarded
-from benchplan._formats.samples import Budget
+from benchplan._formats.samples import Budget, to_number
 from benchplan._model.matching import plain_key
 
 MAX_TABLE_BYTES = 16 * 2**20
@@ -27,6 +27,7 @@ _WITH_DECIMAL_MARK = {
     ",": re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
 }
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+,\d*|,\d+)([eE][+-]?\d+)?")
+_TOTAL = re.compile(r"(grand |sub)?totals?|average|geomean|gesamt|summe|totaal|totale", re.I)
 # Spreadsheets save booleans in their own language.
 _BOOLEANS = {
     **dict.fromkeys(["wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], "True"),
@@ -36,7 +37,7 @@ _BOOLEANS = {
 
 @dataclass
 class Row:
-    """`cells` has every column, under its `plain_key`."""
+    """`cells` has every column, under its key."""
 
     line: int
     cells: dict[str, str]
@@ -44,7 +45,7 @@ class Row:
 
 @dataclass
 class Table:
-    """`headings` maps each column's `plain_key` to its own spelling."""
+    """`headings` maps each column's key to its own spelling."""
 
     path: Path
     line: int
@@ -57,6 +58,27 @@ class Table:
             message = f"`{self.headings[key]}` is blank; fill it in, or delete the row"
             raise InputError.at(self.path, row.line, message)
         return row.cells[key]
+
+    def key_of(self, heading: str) -> str:
+        """Returns the key of the column that is spelled so, or else of the one that nearly is."""
+        keys = self.keys_like(heading)
+        if len(keys) != 1:
+            known = ", ".join(self.headings.values())
+            message = f"no single column is `{heading}`; spell it as one of {known:.300}"
+            raise InputError.at(self.path, self.line, message)
+        return keys[0]
+
+    def keys_like(self, heading: str) -> list[str]:
+        exact = [key for key, text in self.headings.items() if text == heading]
+        wanted = plain_key(heading)
+        return exact or [key for key, text in self.headings.items() if plain_key(text) == wanted]
+
+    def without_totals(self, keys: Sequence[str]) -> Table:
+        """Drops the last rows if they sum up the others. `keys` say what a row measures."""
+        rows = list(self.rows)
+        while len(rows) > 1 and _is_total(rows[-1], rows[:-1], keys):
+            rows.pop()
+        return replace(self, rows=rows)
 
     def numbers(self, keys: Sequence[str]) -> dict[str, list[str]]:
         """Returns columns with their numbers spelled as Python does; other text is unchanged."""
@@ -76,18 +98,44 @@ class Table:
         return set(map(_decimal_mark, cells)) - {""}
 
     def _respell(self, cell: str, marks: set[str], line: int) -> str:
-        mark = _decimal_mark(cell)
-        if _EITHER_MARK.fullmatch(cell):
-            if len(marks) > 1 or (not marks and "," in cell):
-                message = (
-                    f"{cell} may have a decimal mark or a thousands separator; "
-                    "save the file with decimal points and no thousands separators"
-                )
-                raise InputError.at(self.path, line, message)
-            mark = min(marks, default=".")
-        if mark == ",":
-            return cell.replace(".", "").replace(",", ".")
-        return cell.replace(",", "") if mark else cell
+        if not _EITHER_MARK.fullmatch(cell):
+            return plain_number(cell)
+        if len(marks) > 1 or (not marks and "," in cell):
+            message = (
+                f"{cell} may have a decimal mark or a thousands separator; "
+                "save the file with decimal points and no thousands separators"
+            )
+            raise InputError.at(self.path, line, message)
+        return _with_point(cell, min(marks, default="."))
+
+
+def _is_total(row: Row, others: list[Row], keys: Sequence[str]) -> bool:
+    """The word is not enough, as a program may time something that it calls `total`.
+
+    The row must also lack what the others have: a number under the word, or the other `keys`.
+    """
+    label = next((key for key in keys if _TOTAL.fullmatch(row.cells[key].rstrip(":"))), None)
+    if label is None:
+        return False
+    for key in keys:
+        cell = row.cells[key]
+        if key != label and cell:
+            total = sum(to_number(other.cells[key]) or 0 for other in others)
+            if len(others) < 2 or to_number(cell) != total:
+                return False
+    return len(keys) > 1 or to_number(others[0].cells[label]) is not None
+
+
+def plain_number(text: str) -> str:
+    """Returns a number that stands alone as Python spells it; text that is in doubt stays."""
+    text = _DIGIT_GAP.sub("", text)
+    return _with_point(text, _decimal_mark(text))
+
+
+def _with_point(text: str, mark: str) -> str:
+    if mark == ",":
+        return text.replace(".", "").replace(",", ".")
+    return text.replace(",", "") if mark else text
 
 
 def untranslated(cell: str, decimal_commas: bool = True) -> str:
@@ -104,13 +152,38 @@ def _decimal_mark(cell: str) -> str:
 
 
 def find_headings(lines: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    """Returns the index, separator and keys of the line with the `required` columns, or no keys."""
+    """Returns the index, separator and keys of the line with the `required` columns, or no keys.
+
+    Where none are required, that is the first line with several cells and some text.
+    """
     wanted = {plain_key(heading) for heading in required}
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         for separator in _SEPARATORS:
-            keys = [plain_key(cell) for cell in line.split(separator)]
-            if len(keys) > 1 and wanted.issubset(keys) and not line.startswith("#"):
-                return index, separator, keys
+            if separator in line and not line.startswith("#"):
+                cells = _cells(line, separator)
+                keys = [plain_key(cell) for cell in cells]
+                if len(keys) > 1 and (wanted.issubset(keys) if wanted else _are_headings(cells)):
+                    return index, separator, keys
+    return 0, "", []
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return line.split(separator)
+
+
+def _are_headings(cells: list[str]) -> bool:
+    """A spreadsheet pads a title, and any row, with blank cells. An index has no heading."""
+    filled = [cell for cell in cells if cell.strip()]
+    return len(filled) > 1 and any(to_number(cell) is None for cell in filled)
+
+
+def _find_lone_heading(lines: Sequence[str], heading: str) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(lines[:MAX_TITLE_LINES]):
+        if plain_key(line) == plain_key(heading):
+            return index, _SEPARATORS[0], [plain_key(line)]
     return 0, "", []
 
 
@@ -122,16 +195,25 @@ def table_text(path: Path) -> str:
     return sheet_as_csv(path)
 
 
-def read_table(path: Path, required: Sequence[str]) -> Table:
-    """Leaves out titles, blank rows, `#` comments, repeated headings and unnamed columns."""
+def read_table(path: Path, required: Sequence[str], free_form: bool = False) -> Table:
+    """Leaves out titles, blank rows, `#` comments, repeated headings and unnamed columns.
+
+    Args:
+        free_form: The user chose the columns. So there may be only one, `n` may stand beside `N`,
+            and a key is the heading itself rather than its `plain_key`.
+    """
     lines = list(io.StringIO(table_text(path)))
     start, separator, keys = find_headings(lines, required)
+    if not keys and free_form and len(required) == 1:
+        start, separator, keys = _find_lone_heading(lines, required[0])
     if not keys:
-        message = f"no row has the headings {', '.join(required)}; check the file and its format"
+        wanted = f"the headings {', '.join(required)}" if required else "headings"
+        message = f"no row has {wanted}; check the file and its format"
         raise InputError.at(path, 1, message)
     records = _records(path, lines, start, separator)
     headings = next(records)[1]
-    keys = ["" if text.startswith("Unnamed: ") else plain_key(text) for text in headings]
+    keys = ["" if text.startswith("Unnamed: ") else text for text in headings]
+    keys = keys if free_form else list(map(plain_key, keys))
     for index, key in enumerate(keys):
         if key and key in keys[:index]:
             raise InputError.at(path, start + 1, f"two columns are `{headings[index]}`; delete one")
@@ -139,7 +221,7 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
     table = Table(path, start + 1, named, [])
     budget = Budget(path)
     for line, cells in records:
-        if not any(cells[1:]) or cells == headings:
+        if _is_a_note(cells, len(keys), free_form) or cells == headings:
             continue
         if any(cells[len(keys) :]):
             message = f"more cells than headings; put quotes round a value with {separator!r} in it"
@@ -148,6 +230,14 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
         cells += [""] * (len(keys) - len(cells))
         table.rows.append(Row(line, dict(zip(keys, cells, strict=False))))
     return table
+
+
+def _is_a_note(cells: list[str], columns: int, free_form: bool) -> bool:
+    if any(cells[1:]):
+        return False
+    # In a narrow table, such a row is rather one that lacks its value.
+    may_be_a_row = free_form and len(cells) == columns <= 2 and cells[0] and " " not in cells[0]
+    return not may_be_a_row
 
 
 def _records(

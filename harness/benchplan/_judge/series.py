@@ -12,6 +12,7 @@ from benchplan._judge.wording import capped, describe, quantity
 from benchplan._model import operators
 from benchplan._model.case import Case
 from benchplan._model.direction import direction_of
+from benchplan._model.finer_series import refined
 from benchplan._model.matching import numeric, pair_up
 from benchplan._model.series import Series
 from benchplan._model.statistics import MEDIAN, level, pooled_level, summarize
@@ -39,7 +40,7 @@ def compare_series(
     statistic: str = MEDIAN,
 ) -> list[Comparison]:
     """Compares one statistic of each side. The result is in the order of `worst_first`."""
-    pairs = pair_up(numeric(reference), numeric(current))
+    pairs = pair_up(refined(numeric(reference), numeric(current)), numeric(current))
     return worst_first([compare_pair(*pair, tolerance, direction, statistic) for pair in pairs])
 
 

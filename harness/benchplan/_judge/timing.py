@@ -6,6 +6,7 @@ from benchplan._judge.record import Record, Ruling
 from benchplan._judge.series import compare_in, findings_for, row_findings, worst_first
 from benchplan._judge.soundness import flawed_series
 from benchplan._model.case import Case
+from benchplan._model.finer_series import refined
 from benchplan._model.matching import identity, pair_up
 from benchplan._model.obligations import TIMING
 from benchplan._model.series import EXECUTION, Series
@@ -24,7 +25,7 @@ def judge_stored_timing(record: Record) -> Ruling:
         return Ruling(problems, [TIMING] if current and problems else [])
     if not current:
         return Ruling()
-    stored = record.judged(baseline.series)
+    stored = record.judged(refined(baseline.series, record.treatment.series))
     rows = worst_first([_compare(case, *pair) for pair in pair_up(stored, current)])
     findings = comparison_findings(record, rows) + unlike_keys(stored, current)
     findings += [

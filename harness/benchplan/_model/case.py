@@ -89,11 +89,25 @@ class Platform(Struct, frozen=True):
         return self.system == "Linux"
 
 
+class Columns(Struct, frozen=True):
+    """The headings of a plain table.
+
+    Attributes:
+        params: Those that say what a row measures.
+        values: Those of measurements, each with its unit.
+        ignore: Those that may differ between samples of one thing.
+    """
+
+    params: list[str] = []
+    values: dict[str, str] = {}
+    ignore: list[str] = []
+
+
 class Reading(Struct, frozen=True):
     """How a launch's output becomes series and checks.
 
     Attributes:
-        format: The name of a `Format`; empty to detect it.
+        format: The name of a `Format`, or the workspace path of a user's; empty to detect it.
         files: Glob templates, like `Build.args`, naming the files to read, relative to `cwd`.
             Empty means the workload's output or, for formats that are files, `{results}`.
         marker: What precedes an observer record; empty for the two standard markers.
@@ -102,6 +116,8 @@ class Reading(Struct, frozen=True):
         statistics: Summary statistics to compute; empty for the standard ones.
         metrics: Name patterns (fnmatch) of the series that are judged; empty for all.
         direction: Name pattern to `higher` or `lower`, whichever is better.
+        pattern: The regular expression that finds measurements in lines.
+        workspace: Where a user's format is, if that is not the current folder.
     """
 
     format: str = ""
@@ -112,6 +128,9 @@ class Reading(Struct, frozen=True):
     statistics: list[str] = []
     metrics: list[str] = []
     direction: dict[str, str] = {}
+    pattern: str = ""
+    columns: Columns | None = None
+    workspace: str = ""
 
 
 class Sampling(Struct, frozen=True):

@@ -7,6 +7,8 @@ from collections.abc import Hashable, Mapping
 CASE_HEADING = "case_name"
 OPERATOR = "op_name"
 BACKWARD = "backward"
+# Of a table that is grouped by them.
+INPUT_SHAPES = "input_shapes"
 UNIT = "us"
 END_TO_END = ("E2E forward", "E2E total")
 # The summary's parameter columns, in the order of torch-xpu-ops.
@@ -25,7 +27,8 @@ def parameter_name(key: str) -> str:
 
 def configuration(params: Mapping[str, str]) -> dict[str, str]:
     """Returns the parameters that forward, backward and end-to-end times share."""
-    return {key: value for key, value in params.items() if key not in (OPERATOR, BACKWARD)}
+    own = (OPERATOR, BACKWARD, INPUT_SHAPES)
+    return {key: value for key, value in params.items() if key not in own}
 
 
 def end_to_end_kind(name: str) -> str:

@@ -19,8 +19,7 @@ from benchplan._documents.kinds import (
 )
 from benchplan._documents.text import TEXT, VARIABLE
 from benchplan._environments.provider import PROVIDERS
-from benchplan._formats.format import plan_formats
-from benchplan._plan import limits, series_rules, values
+from benchplan._plan import limits, reading, series_rules, values
 from benchplan._plan.axes import Exclusion, Matrix
 from benchplan._plan.outputs import OUTPUTS
 from benchplan._plan.placeholders import AT_LOAD, AT_RUN, IN_WHEELS
@@ -117,7 +116,17 @@ COMMAND = {
 }
 
 READING = {
-    "format": Key(choice(plan_formats()), "How results are read.", DEFAULT_FORMAT),
+    "format": Key(reading.FORMAT, "How results are read.", DEFAULT_FORMAT),
+    "pattern": Key(
+        reading.PATTERN,
+        "For the format `regex`. It has the group `value`, and perhaps `name` and `unit`.",
+        target="reading.pattern",
+    ),
+    "columns": Key(
+        reading.COLUMNS,
+        "For the format `csv`: the columns that are `params`, and the `values` with their units.",
+        target="reading.columns",
+    ),
     "result_files": Key(
         ListOf(Template(AT_LOAD + AT_RUN, values.WORD), "a list of globs"),
         "Files to read, from `cwd`. By default the output or, for file formats, `{results}`.",

@@ -14,13 +14,14 @@ from benchplan._documents.document import Node
 from benchplan._documents.kinds import Context, Setting, Settings, value_of
 from benchplan._documents.workspace import Workspace, inside_root
 from benchplan._environments.provider import PROVIDERS
-from benchplan._formats.format import FORMATS
+from benchplan._formats.format import FORMATS, is_user_file
 from benchplan._model.case import Accuracy, Build, Case, Environment, Reading, Sampling
 from benchplan._model.case_id import CaseId
 from benchplan._model.labels import is_label
 from benchplan._plan import criteria, placeholders, plaidml
 from benchplan._plan.cell import Cell
 from benchplan._plan.options import OPTIONS
+from benchplan._plan.reading import require_options
 from benchplan._plan.values import PACKAGE
 
 _PROVIDER_OPTIONS = PROVIDERS.names()
@@ -82,7 +83,8 @@ class _Resolver:
         if self._platform.gpu:  # A fallback to the CPU must not pass for a measurement.
             fields["reading"].setdefault("profiler_time", "device")
         format_name = value_of(options, "format", plaidml.DEFAULT_FORMAT)
-        format = _FORMATS[format_name]
+        format = _FORMATS.get(format_name) or FORMATS.get(format_name)
+        require_options(options, format, self._diagnostics)
         case = Case(
             id=self._id,
             platform=self._platform,
@@ -231,6 +233,8 @@ class _Resolver:
             self._use(self._declared.settings, "setup", self._platform.setup[0])
         if path := value_of(options, "expected_status"):
             self._use(options, "expected_status", path)
+        if is_user_file(path := value_of(options, "format", "")):
+            self._use(options, "format", path)
 
     def _use(self, settings: Settings, key: str, path: str) -> None:
         """Adds a file to the case's data."""

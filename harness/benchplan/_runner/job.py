@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
 from benchplan._environments.variables import SYSTEM_PATH
+from benchplan._formats.format import is_user_file
 from benchplan._model.case import Build, Case, Environment
 from benchplan._model.labels import is_label
 from benchplan._model.observation import SideName
@@ -132,6 +134,10 @@ def build_job(request: Request, scratch: Path) -> Job:
         for name, build in builds.items()
         if build
     }
+    if is_user_file(case.reading.format):
+        # The treatment's copy reads both sides.
+        reading = replace(case.reading, workspace=str(sides["treatment"].files.root))
+        request = replace(request, case=replace(case, reading=reading))
     return Job(request, sides, files.golden(folder("golden")), environment, scratch)
 
 

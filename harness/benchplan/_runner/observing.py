@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
 from benchplan._formats.format import NoResultsError
-from benchplan._formats.launches import read_launch, reads_output
+from benchplan._formats.launches import LaunchReader, reads_output
 from benchplan._model.case import Case
 from benchplan._model.observation import Ending, Launch, Observation
 from benchplan._model.outputs import OUTPUTS_FOLDER
@@ -22,6 +22,7 @@ class CaseObserver:
 
     def __init__(self, case: Case, output: Path, goldens: Mapping[Role, Path]) -> None:
         self._case, self._printed = case, output
+        self._reader = LaunchReader(case.reading, case.id.workload)
         self.output = output if reads_output(case.reading) else None
         self._outputs = OutputObserver(case, goldens)
 
@@ -36,9 +37,8 @@ class CaseObserver:
         self._outputs.latest["control"] = results
 
     def _read(self, observation: Observation, results: Path) -> Observation:
-        case, seconds = self._case, observation.launch.elapsed
         try:
-            measured = read_launch(case.reading, case.id.workload, results, self._printed, seconds)
+            measured = self._reader.read(results, self._printed, observation.launch.elapsed)
         except InputError as error:
             empty = isinstance(error, NoResultsError)
             if empty and self._outputs_suffice(results):

@@ -36,14 +36,23 @@ def only_new(templates: list[str], cwd: Path, results: Path, device: str) -> Ite
         try:
             yield
         finally:
-            _move(matches(), results / COLLECTED_FOLDER)
+            _move(matches(), results / COLLECTED_FOLDER, [results, cwd])
 
 
-def _move(paths: list[Path], folder: Path) -> None:
-    for number, path in enumerate(paths):
-        folder.mkdir(exist_ok=True)
-        taken = (folder / path.name).exists()
-        shutil.move(path, folder / (f"{number}-{path.name}" if taken else path.name))
+def _move(paths: list[Path], folder: Path, bases: list[Path]) -> None:
+    """Keeps the folders that tell the files apart, as those may name their configurations."""
+    homes = [_home(path, bases) for path in paths]
+    for number, (path, home) in enumerate(zip(paths, homes, strict=True)):
+        own = folder / home.relative_to(os.path.commonpath(homes))
+        own.mkdir(parents=True, exist_ok=True)
+        taken = (own / path.name).exists()
+        shutil.move(path, own / (f"{number}-{path.name}" if taken else path.name))
+
+
+def _home(path: Path, bases: list[Path]) -> Path:
+    """Returns the file's folder as a path that is the same in every launch, and stays inside."""
+    base = next((base for base in bases if path.is_relative_to(base)), Path(path.anchor))
+    return Path(*(part for part in path.parent.relative_to(base).parts if part != ".."))
 
 
 def _restore(hidden: Path, path: Path) -> None:

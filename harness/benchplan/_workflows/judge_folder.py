@@ -24,7 +24,7 @@ from benchplan._runner.references import read_references, stored_files
 def judge_folder(case: Case, results: Path, golden: Path) -> Report:
     if not FORMATS.get(case.reading.format).in_files:
         raise InputError(f"{case.id.name} times its own launch; use `benchplan run`")
-    if reads_output(case.reading) and case.control and (results / CONTROL_FOLDER).is_dir():
+    if case.control and (results / CONTROL_FOLDER).is_dir() and reads_output(case.reading, results):
         message = "it mixes the output of both sides; use `benchplan run`"
         raise InputError.at(results / LOG_FILE, None, message)
     shard = shard_in(results.name) or 0

@@ -29,7 +29,7 @@ class Dynamo(TableFormat):
         return any(plain_key(key) in headings for key in ("accuracy", *METRICS))
 
     def read(self, source: Source, reading: Reading) -> Measurements:
-        table = read_table(source.path, HEADINGS)
+        table = read_table(source.path, HEADINGS).without_totals(HEADINGS)
         metrics = {plain_key(key): key for key in METRICS if plain_key(key) in table.headings}
         if not metrics and "accuracy" not in table.headings:
             message = "no column `accuracy`, `speedup` or `abs_latency`; restore its heading"

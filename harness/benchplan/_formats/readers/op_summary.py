@@ -46,6 +46,7 @@ class OpSummary(TableFormat):
         numbers = table.numbers(list(times))
         decimal_commas = "." not in table.decimal_marks(list(times))
         series = []
+        end_to_end: list[Series] = []
         for index, row in enumerate(table.rows):
             case = table.text(row, _CASE)
             params = _params(table, row, names, decimal_commas)
@@ -58,7 +59,11 @@ class OpSummary(TableFormat):
                 elif time:
                     # A blank here only says that this script prints no such line.
                     shared = operators.configuration(params)
-                    series.append(timed(f"{case} {kind}", shared, unit, [time]))
+                    item = timed(f"{case} {kind}", shared, unit, [time])
+                    # The rows of an operator's several input shapes all carry the one time.
+                    if operators.INPUT_SHAPES not in params or item not in end_to_end[-2:]:
+                        series.append(item)
+                    end_to_end.append(item)
         return Measurements(series)
 
 

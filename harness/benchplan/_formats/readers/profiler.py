@@ -15,6 +15,7 @@ from benchplan._formats.profiler_log import (
     END_TO_END_LINE,
     Block,
     ProfilerRow,
+    is_heading,
     read_blocks,
 )
 from benchplan._formats.samples import Budget, timed, to_number
@@ -34,7 +35,7 @@ class Profiler(LogFormat):
     supersedes = ("op_summary",)
 
     def sniff(self, line: str, reading: Reading) -> bool:
-        return CPU_HEADING in line or ("E2E" in line and bool(END_TO_END_LINE.search(line)))
+        return is_heading(line) or ("E2E" in line and bool(END_TO_END_LINE.search(line)))
 
     def write_summaries(self, series: list[Series], folder: Path) -> list[Path]:
         from benchplan._formats.op_summary_writer import write_op_summaries
@@ -48,14 +49,7 @@ class Profiler(LogFormat):
         any_table = False
         for block in read_blocks(source):
             any_table = any_table or bool(block.rows)
-            has_device = any(row.device is not None for row in block.rows)
-            if reading.profiler_time == "device" and block.rows and not has_device:
-                message = (
-                    "device time was asked for, but this table has CPU columns only; "
-                    "profile the device's activity, or ask for `cpu` time"
-                )
-                raise InputError.at(source.path, block.line, message)
-            on_device = has_device and reading.profiler_time != "cpu"
+            on_device = _takes_device_time(block, reading.profiler_time, source.path)
             for item in _block_series(block, case, reading.profiler_row, on_device):
                 budget.spend("series", 1, block.line)
                 budget.spend("characters", len(item.title) + len(item.problem), block.line)
@@ -66,13 +60,27 @@ class Profiler(LogFormat):
         return Measurements(series)
 
 
+def _takes_device_time(block: Block, clock: str, path: Path) -> bool:
+    has_device = any(row.device is not None for row in block.rows)
+    if clock == "device" and block.rows and not has_device:
+        message = (
+            "device time was asked for, but this table has CPU columns only; "
+            "profile the device's activity, or ask for `cpu` time"
+        )
+        raise InputError.at(path, block.line, message)
+    if clock == "cpu" and any(row.cpu is None for row in block.rows):
+        message = f"CPU time was asked for, but this table has no column `{CPU_HEADING}`; print it"
+        raise InputError.at(path, block.line, message)
+    return has_device and clock != "cpu"
+
+
 def _block_series(block: Block, case: str, wanted: str, on_device: bool) -> Iterator[Series]:
     if wanted:
-        yield _operator_series(block, case, [wanted], "backward" in wanted.lower(), on_device)
+        yield from _operator_series(block, case, [wanted], "backward" in wanted.lower(), on_device)
     else:
-        yield _operator_series(block, case, _candidates(case, False), False, on_device)
+        yield from _operator_series(block, case, _candidates(case, False), False, on_device)
         if block.header.get(operators.BACKWARD, "false").lower() not in ("false", "0", "none"):
-            yield _operator_series(block, case, _candidates(case, True), True, on_device)
+            yield from _operator_series(block, case, _candidates(case, True), True, on_device)
     for kind, text in block.end_to_end.items():
         seconds = to_number(text)
         time = text if seconds is None else seconds * 1e6
@@ -81,21 +89,26 @@ def _block_series(block: Block, case: str, wanted: str, on_device: bool) -> Iter
 
 def _operator_series(
     block: Block, case: str, candidates: list[str], backward: bool, on_device: bool
-) -> Series:
-    found = [
-        (operator, row.device if on_device else row.cpu)
-        for operator in candidates
-        for row in _rows_of(operator, block.rows)
-    ]
-    operator, time = next((item for item in found if item[1]), (*found, (candidates[0], None))[0])
+) -> Iterator[Series]:
+    """An operator has several rows in a table that is grouped by input shape or by stack."""
+
+    def time_of(row: ProfilerRow) -> float | None:
+        return row.device if on_device else row.cpu
+
+    found = [(operator, row) for operator in candidates for row in _rows_of(operator, block.rows)]
+    with_time = [(operator, row) for operator, row in found if time_of(row)]
+    operator, best = (*with_time, *found, (candidates[0], None))[0]
     params = operators.configuration(block.header)
     params.update({operators.OPERATOR: operator, operators.BACKWARD: str(backward)})
-    if not found:
-        return Series(case, params, operators.UNIT, problem=_absence(block, operator))
-    if backward and on_device and not time:
+    if best is None:
+        yield Series(case, params, operators.UNIT, problem=_absence(block, operator))
+    elif backward and on_device and not with_time:
         # Some gradients pass straight through, as that of `remainder` does.
-        return Series(case, params, operators.UNIT, info=f"{operator} launches no device kernel")
-    return timed(case, params, operators.UNIT, [time])
+        yield Series(case, params, operators.UNIT, info=f"{operator} launches no device kernel")
+    else:
+        for row in [row for row in block.rows if row.name == best.name and time_of(row)] or [best]:
+            shapes = {operators.INPUT_SHAPES: row.input_shapes} if row.input_shapes else {}
+            yield timed(case, {**params, **shapes}, operators.UNIT, [time_of(row)])
 
 
 def _absence(block: Block, operator: str) -> str:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
-from benchplan._formats.benchmark_list import BenchmarkList, has_benchmarks, has_statistics
+from msgspec import Struct
+
 from benchplan._formats.format import Source
-from benchplan._formats.samples import summarized, timed, to_number
+from benchplan._formats.json_tool import Item, JsonTool, has_rows_with
+from benchplan._formats.samples import summarized, timed
 from benchplan._model.case import Reading
-from benchplan._model.series import Measurements, Series
+from benchplan._model.series import Series
 
 _STATISTICS = {
     "mean": "mean",
@@ -21,28 +24,38 @@ _STATISTICS = {
 }
 
 
-class PytestBenchmark(BenchmarkList):
+class _Test(Struct):
+    name: str
+    fullname: str | None = None
+    stats: dict[str, Any] | None = None
+
+
+class _File(Struct):
+    benchmarks: list[_Test]
+
+
+class PytestBenchmark(JsonTool[_File]):
     written_by = "--benchmark-json=FILE"
+    expects = f"at least one benchmark, as {written_by} writes it"
+    telltale_key = "benchmarks"
+    layout = _File
 
     def sniff(self, document: dict[str, Any]) -> bool:
-        return has_benchmarks(document) and has_statistics(document)
+        return has_rows_with(document, "benchmarks", "stats")
 
-    def read(self, source: Source, reading: Reading) -> Measurements:
-        return Measurements([_series(row) for row in self.benchmarks(source)])
+    def items(self, records: list[_File], source: Source, reading: Reading) -> Iterator[Item]:
+        return (_series(test) for record in records for test in record.benchmarks)
 
 
-def _series(row: dict[str, Any]) -> Series:
+def _series(test: _Test) -> Series:
     # The name holds the test's parameter ids; `params` may hold addresses, which never match.
-    name = row["name"]
-    module = str(row.get("fullname") or "").removesuffix(name).removesuffix("::")
+    module = (test.fullname or "").removesuffix(test.name).removesuffix("::")
     params = {"module": module} if module else {}
-    stats = row["stats"] if isinstance(row.get("stats"), dict) else {}
+    stats = test.stats or {}
     if isinstance(stats.get("data"), list) and stats["data"]:
-        return timed(name, params, "s", stats["data"])
+        return timed(test.name, params, "s", stats["data"])
     summary = {ours: stats[theirs] for theirs, ours in _STATISTICS.items() if theirs in stats}
-    series = summarized(name, params, "s", summary)
-    series.num_runs = int(to_number(stats.get("rounds")) or 0)
-    return series
+    return summarized(test.name, params, "s", summary, stats.get("rounds"))
 
 
 FORMAT = PytestBenchmark()

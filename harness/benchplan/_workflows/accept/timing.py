@@ -9,6 +9,7 @@ from benchplan._base.errors import InputError
 from benchplan._formats.format import FORMATS, Format, NewerFileError
 from benchplan._model.baseline import Baseline
 from benchplan._model.case import Case
+from benchplan._model.finer_series import refined
 from benchplan._model.matching import identity, selected
 from benchplan._model.report import REDACTED
 from benchplan._model.series import Series
@@ -29,7 +30,8 @@ def timing_update(case: Case, result: Result, path: Path, policy: Policy) -> Upd
     _refuse_redacted(measured)
     old, lines = _stored(path, format, policy)
     lines += hardware_notes(old.hardware if old else "", report.hardware, policy)
-    stored = selected(old.series, case.reading.metrics) if old else []
+    earlier = refined(old.series, report.series) if old else []
+    stored = selected(earlier, case.reading.metrics)
     statistic = case.criteria.launch_statistic
     series, changes = merge(stored, measured, report.direction, policy, statistic)
     new = Baseline(series, report.hardware, report.direction, report.stamp)
@@ -38,7 +40,7 @@ def timing_update(case: Case, result: Result, path: Path, policy: Policy) -> Upd
         return Update(path, lines + changes)
     if old and policy.keep == "best" and not policy.remove_missing:
         judged = set(map(identity, stored))
-        new.series += [item for item in old.series if identity(item) not in judged]
+        new.series += [item for item in earlier if identity(item) not in judged]
     own = on_disk(result, format.result_file) if format.result_file else contextlib.nullcontext()
     with own as result_file:
         return json_update(path, lines + changes, format.baseline_json(new, result_file))

@@ -1,0 +1,77 @@
+"""Any table whose columns the plan names."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+from benchplan._base.errors import InputError
+from benchplan._formats.format import Format, Source
+from benchplan._formats.run_names import configuration_words
+from benchplan._formats.samples import gathered, measured, to_number
+from benchplan._formats.table import Table, read_table, untranslated
+from benchplan._model.case import Columns, Reading
+from benchplan._model.matching import plain_value
+from benchplan._model.series import Measurements, Series
+
+
+class Csv(Format):
+    expects = "rows under the headings that `columns` names"
+    suffixes = (".csv", ".tsv")
+    in_output = True
+    in_results = True
+    takes_any_file = True
+    options = ("columns",)
+
+    def read(self, source: Source, reading: Reading) -> Measurements:
+        columns = reading.columns
+        assert columns is not None
+        if not source.path.stat().st_size:
+            return Measurements()
+        table = read_table(source.path, [*columns.params, *columns.values], free_form=True)
+        return gathered(source.path, _series(table, columns))
+
+
+def _series(table: Table, columns: Columns) -> Iterator[Series]:
+    param_keys = {name: table.key_of(name) for name in columns.params}
+    value_keys = {name: table.key_of(name) for name in columns.values}
+    table = table.without_totals(list(param_keys.values()))
+    ignored = [key for name in columns.ignore for key in table.keys_like(name)]
+    named = {*param_keys.values(), *value_keys.values(), *ignored}
+    unnamed = [key for key in table.headings if key not in named]
+    numbers = table.numbers(list(value_keys.values()))
+    decimal_commas = "," in table.decimal_marks(list(value_keys.values()))
+    # Rows with equal parameters are samples of one thing.
+    groups: dict[Hashable, tuple[dict[str, str], list[int]]] = {}
+    for index, row in enumerate(table.rows):
+        cells = {name: row.cells[key] for name, key in param_keys.items() if row.cells[key]}
+        params = {name: untranslated(cell, decimal_commas) for name, cell in cells.items()}
+        alike = tuple((name, _spelled_alike(value)) for name, value in params.items())
+        groups.setdefault(alike, (params, []))[1].append(index)
+    for params, indexes in groups.values():
+        for key in unnamed:
+            _refuse_unlike_rows(table, indexes, key)
+        for name, key in value_keys.items():
+            yield measured(name, params, columns.values[name], [numbers[key][i] for i in indexes])
+
+
+def _spelled_alike(value: str) -> str:
+    return value if to_number(value) is None else plain_value(value)
+
+
+def _refuse_unlike_rows(table: Table, indexes: list[int], key: str) -> None:
+    """A forgotten parameter would put different things into one median. Numbers do not tell."""
+    first_rows: dict[Hashable, int] = {}
+    for index in indexes:
+        row = table.rows[index]
+        cell = row.cells[key]
+        if cell and to_number(cell) is None and (words := configuration_words(cell)):
+            first_rows.setdefault(words, row.line)
+        if len(first_rows) > 1:
+            message = (
+                f"this row and that in line {min(first_rows.values())} have the same `params`, but "
+                f"differ in `{table.headings[key]}`; add that column to `params`, or to `ignore`"
+            )
+            raise InputError.at(table.path, row.line, message)
+
+
+FORMAT = Csv()

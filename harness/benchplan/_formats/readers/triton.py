@@ -1,0 +1,105 @@
+"""The CSV of `triton.testing.perf_report`: a series for each line at each point of the axes."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterator
+
+from benchplan._base.errors import InputError
+from benchplan._formats.format import Source, TableFormat
+from benchplan._formats.samples import gathered, timed, to_number
+from benchplan._formats.table import Table, read_table, untranslated
+from benchplan._model.case import Reading
+from benchplan._model.matching import plain_value
+from benchplan._model.series import Measurements, Series
+
+# Newer releases head a column `LINE (YLABEL)`, where the label may be such as `Time (ms)`.
+_LABELLED = re.compile(r"(.+?) \(((?:[^()]|\([^()]*\))*)\)")
+_UNIT_IN_LABEL = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
+_WHOLE_FLOAT = re.compile(r"\d+\.0+")
+_FLOAT = re.compile(r"-?\d+\.(\d+)")
+_DECIMALS = 6
+# What `diff_col` adds: one line less the other.
+_DIFFERENCE = "Diff"
+
+
+class Triton(TableFormat):
+    expects = "rows under the axes and lines of a Triton `perf_report`"
+    takes_any_file = True
+
+    def sniff(self, first_lines: list[str]) -> bool:
+        """Triton prints every float with six decimals, and whole axes as floats too."""
+        try:
+            headings, *rows = [row for row in csv.reader(first_lines[:-1] or first_lines) if row]
+        except (csv.Error, ValueError):
+            return False
+        if len(headings) < 2 or not rows or to_number(headings[-1]) is not None:
+            return False
+        if any(len(row) != len(headings) for row in rows):
+            return False
+        floats = [found for row in rows for cell in row if (found := _FLOAT.fullmatch(cell))]
+        signs = [
+            {len(found[1]) for found in floats} == {_DECIMALS},
+            all(_WHOLE_FLOAT.fullmatch(row[0]) for row in rows),
+            bool(_labelled_lines(headings)),
+        ]
+        return sum(signs) > 1
+
+    def read(self, source: Source, reading: Reading) -> Measurements:
+        return gathered(source.path, _series(read_table(source.path, [], free_form=True)))
+
+
+def _series(table: Table) -> Iterator[Series]:
+    headings = [heading for heading in table.headings if heading != _DIFFERENCE]
+    if len(headings) < 2:
+        raise InputError.at(table.path, table.line, "no column follows the axis; check the file")
+    table = table.without_totals(headings[:1])
+    labelled = _labelled_lines(headings)
+    first_line = len(headings) - len(labelled) if labelled else _count_axes(table, headings)
+    axes, lines = headings[:first_line], headings[first_line:]
+    numbers = table.numbers(headings)
+    for index in range(len(table.rows)):
+        params = {axis: _axis_value(numbers[axis][index]) for axis in axes}
+        for heading in lines:
+            name, unit = labelled.get(heading, (heading, ""))
+            yield timed(name, params, unit, [numbers[heading][index]])
+
+
+def _labelled_lines(headings: list[str]) -> dict[str, tuple[str, str]]:
+    """Returns the name and unit under each heading that ends with the plot's label."""
+    columns = [heading for heading in headings[1:] if heading != _DIFFERENCE]
+    last = _LABELLED.fullmatch(columns[-1]) if columns else None
+    if last is None:
+        return {}
+    suffix = f" ({last[2]})"
+    first = next(index for index, heading in enumerate(columns) if heading.endswith(suffix))
+    if not all(heading.endswith(suffix) for heading in columns[first:]):
+        return {}
+    inner = _UNIT_IN_LABEL.search(last[2])
+    unit = inner[1] if inner else last[2]
+    return {heading: (heading.removesuffix(suffix), unit) for heading in columns[first:]}
+
+
+def _count_axes(table: Table, headings: list[str]) -> int:
+    """Nothing marks the axes. They come first, and hold words or whole numbers.
+
+    A line that is taken for an axis cannot pass unseen: when it changes, its rows go missing.
+    """
+    numbers = table.numbers(headings)
+    count = 1
+    while count < len(headings) - 1 and all(map(_is_axis_value, numbers[headings[count]])):
+        count += 1
+    return count
+
+
+def _is_axis_value(cell: str) -> bool:
+    number = to_number(cell)
+    return cell.lower() not in ("", "nan", "inf") if number is None else number.is_integer()
+
+
+def _axis_value(cell: str) -> str:
+    return untranslated(cell) if to_number(cell) is None else plain_value(cell)
+
+
+FORMAT = Triton()
