@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchplan._devices.vendor import vendors
+from benchplan._devices.pool import mask_variables
 
-_HOST_SETTINGS = ("BUILDKITE_", "PLAIDML_", "CUDA_", *(vendor.variable for vendor in vendors()))
+_HOST_SETTINGS = ("BUILDKITE_", "PLAIDML_", "CUDA_", "SLURM_", *mask_variables())
 _PATIENCE_SECONDS = 60
 
 

@@ -1,8 +1,7 @@
-"""Gives a test sole use of devices, across sandboxes, workspaces and users.
+"""Gives a test the use of devices, across sandboxes, workspaces and users, in order of arrival.
 
-A lease is a file lock, which the workload inherits, so it outlasts a runner that is killed. As a
-process may close its descriptors, each also inherits a mark. A note beside the lock names that mark
-until the lease is given back, and a device stays taken while a process has a noted mark.
+A lease is both a file lock and a flag, since a file can be deleted and some file systems have no
+flags. The workload inherits both, so they outlast a runner that is killed.
 """
 
 from __future__ import annotations
@@ -10,112 +9,153 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import re
-import resource
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._base.locks import open_lock, try_exclusive
+from benchplan._base.locks import open_lock
+from benchplan._devices.flags import NUMBERS, Flags
+from benchplan._devices.marks import has_survivor, marked
 
+FOLDER_VARIABLE = "BENCHPLAN_LEASES"
 # The one folder that Bazel's sandbox shares with the machine, writable, without a flag.
-_DEFAULT_FOLDER = "/dev/shm/benchplan-leases"
+_COMMON = Path("/dev/shm")
 _RETRY_SECONDS = 0.05
-# The mark is a value of this limit, which Linux no longer enforces. Unlike a variable, it survives
-# `env -i`, and every user can read it.
-_RLIMIT_LOCKS = 10
-_MARK_IN_LIMITS = re.compile(rb"^Max file locks +(\d+)", re.MULTILINE)
-_NOTE_INFIX = ".marked-"
+# The numbers of a key's flags. The higher ones are the tickets of those who wait for it.
+_SOLE, _SHARED, _FIRST_TICKET = 0, 1, 2
+
+
+class LeaseTimeout(InputError):
+    """Others held the keys for as long as the test could wait."""
+
+
+def lease_folder() -> Path:
+    """Creates it if need be. Raises InputError if it cannot."""
+    folder = Path(os.environ.get(FOLDER_VARIABLE) or _COMMON / "benchplan-leases").absolute()
+    try:
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            folder.chmod(0o1777)
+        os.listdir(folder)
+    except OSError as error:
+        remedy = f"create it, or name another in {FOLDER_VARIABLE}"
+        raise InputError(f"{folder} cannot hold leases ({error.strerror}); {remedy}") from None
+    return folder
 
 
 @contextlib.contextmanager
 def lease(
-    keys: list[str], count: int, patience: float, on_wait: Callable[[], None]
+    keys: Sequence[str],
+    count: int,
+    patience: float,
+    on_wait: Callable[[], None],
+    shared: bool = False,
 ) -> Iterator[list[str]]:
-    """Holds `count` of `keys` for the block, waiting up to `patience` seconds for them."""
-    folder = Path(os.environ.get("BENCHPLAN_LEASES") or _DEFAULT_FOLDER)
-    with contextlib.ExitStack() as stack:
+    """Holds `count` of `keys` for the block, waiting up to `patience` seconds for them.
 
-        def lock(path: Path) -> int:
-            descriptor = open_lock(path)
-            stack.callback(os.close, descriptor)
-            return descriptor
-
-        with contextlib.suppress(FileExistsError):
-            folder.mkdir(parents=True)
-            folder.chmod(0o1777)
-        paths = {key: folder / key.replace("/", "_") for key in keys}
-        locks = {key: lock(paths[key]) for key in keys}
-        # Devices are kept while waiting for more, so only one test at a time may collect several.
-        turn = lock(folder / "collecting") if count > 1 else None
+    Leases that are `shared` keep out all others, but not each other.
+    """
+    with contextlib.closing(_Holder(shared)) as holder:
         deadline = time.monotonic() + patience
-        held: list[str] = []
-        waited = False
-        while True:
-            if turn is None or try_exclusive(turn):
-                for key in keys:
-                    if len(held) < count and key not in held and _try_take(paths[key], locks[key]):
-                        held.append(key)
-            if len(held) == count:
-                break
+        while not (held := holder.try_take(keys, count)):
             if time.monotonic() >= deadline:
-                raise InputError(
-                    f"other tests held {', '.join(keys)} for {patience:.0f} s; "
-                    "lower --local_test_jobs or raise --test_timeout"
+                raise LeaseTimeout(
+                    f"other tests held {', '.join(keys)} for {patience:.0f} s; start no more "
+                    "tests than can run (--local_test_jobs), or raise --test_timeout"
                 )
-            if not waited:
+            if holder.join_queue(keys):
                 on_wait()
-                waited = True
             time.sleep(_RETRY_SECONDS)
-        if turn is not None:
-            fcntl.flock(turn, fcntl.LOCK_UN)
-        mark = stack.enter_context(_marked())
-        for key in held:
-            os.set_inheritable(locks[key], True)
-            note = Path(f"{paths[key]}{_NOTE_INFIX}{mark}")
-            with contextlib.suppress(OSError):  # A read-only folder can still be locked.
-                note.touch()
-                stack.callback(note.unlink, missing_ok=True)
-        yield [key for key in keys if key in held]
-
-
-def _try_take(path: Path, descriptor: int) -> bool:
-    """Takes the lock, unless it is held or a killed holder's workload lives on."""
-    if not try_exclusive(descriptor):
-        return False
-    for note in path.parent.iterdir():
-        lock_name, _, mark = note.name.rpartition(_NOTE_INFIX)
-        if lock_name != path.name:
-            continue
-        if any(_mark_of(pid) == mark for pid in os.listdir("/proc") if pid.isdigit()):
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
-            return False
-        with contextlib.suppress(OSError):  # It may be another user's.
-            note.unlink()
-    return True
+        holder.leave_queue(keys)
+        with contextlib.nullcontext() if shared else holder.handed_down(held):
+            yield held
 
 
 @contextlib.contextmanager
-def _marked() -> Iterator[int]:
-    """Yields a new mark, which every process started in the block hands down to its own."""
-    mark = int.from_bytes(os.urandom(7), "big")
-    soft, hard = resource.getrlimit(_RLIMIT_LOCKS)
-    with contextlib.suppress(ValueError, OSError):  # Under a hard limit, the lock alone must do.
-        resource.setrlimit(_RLIMIT_LOCKS, (mark, hard))
-    try:
-        yield mark
-    finally:
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(_RLIMIT_LOCKS, (soft, hard))
+def first_free(keys: Sequence[str]) -> Iterator[str | None]:
+    """Holds one of `keys` for the block, if that needs no waiting."""
+    with contextlib.closing(_Holder(shared=False)) as holder:
+        yield next(iter(holder.try_take(keys, 1)), None)
 
 
-def _mark_of(pid: str) -> str | None:
-    """Returns None for a process that has no mark, or has ended in all its threads."""
-    try:
-        status = Path("/proc", pid, "status").read_bytes()
-        found = _MARK_IN_LIMITS.search(Path("/proc", pid, "limits").read_bytes())
-    except OSError:
-        return None
-    ended = b"\nState:\tZ" in status and b"\nThreads:\t1\n" in status
-    return found[1].decode() if found and not ended else None
+class _Holder:
+    def __init__(self, shared: bool) -> None:
+        self._folder = lease_folder()
+        self._flags = Flags(self._folder, _COMMON)
+        self._files: dict[str, int] = {}
+        self._number = _SHARED if shared else _SOLE
+        self._ticket: int | None = None
+
+    def close(self) -> None:
+        self._flags.close()
+        for descriptor in self._files.values():
+            os.close(descriptor)
+
+    def try_take(self, keys: Sequence[str], count: int) -> list[str]:
+        """Takes all or none, so that two tests that each need several cannot block each other."""
+        held = []
+        for key in keys:
+            if self._try_one(key):
+                held.append(key)
+            if len(held) == count:
+                return held
+        for key in held:
+            self._give_back(key)
+        return []
+
+    def join_queue(self, keys: Sequence[str]) -> bool:
+        """Returns False if it is there already."""
+        if self._ticket is not None:
+            return False
+        self._ticket = _FIRST_TICKET + time.time_ns() // 10**6 % (NUMBERS - _FIRST_TICKET)
+        for key in keys:
+            self._flags.set(key, self._ticket)
+        return True
+
+    def leave_queue(self, keys: Sequence[str]) -> None:
+        if self._ticket is not None:
+            for key in keys:
+                self._flags.clear(key, self._ticket)
+
+    def handed_down(self, held: list[str]) -> contextlib.AbstractContextManager[None]:
+        for descriptor in [*self._flags.descriptors, *self._files.values()]:
+            os.set_inheritable(descriptor, True)
+        return marked(map(self._path, held))
+
+    def _try_one(self, key: str) -> bool:
+        if self._flags.others_have(key, range(_FIRST_TICKET, self._ticket or NUMBERS)):
+            return False
+        if not self._try_file(key):
+            return False
+        # Raised before looking, so that of two who try at once at least one sees the other.
+        self._flags.set(key, self._number)
+        sole = self._number == _SOLE
+        rivals = range(_SOLE, _FIRST_TICKET if sole else _SHARED)
+        if self._flags.others_have(key, rivals) or (sole and has_survivor(self._path(key))):
+            self._give_back(key)
+            return False
+        return True
+
+    def _try_file(self, key: str) -> bool:
+        try:
+            self._files[key] = open_lock(self._path(key))
+        except OSError:
+            if self._flags.work:  # The folder is read-only, as in a sandbox, or has been deleted.
+                return True
+            raise
+        kind = fcntl.LOCK_EX if self._number == _SOLE else fcntl.LOCK_SH
+        try:
+            fcntl.flock(self._files[key], kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._files.pop(key))
+            return False
+        return True
+
+    def _give_back(self, key: str) -> None:
+        self._flags.clear(key, self._number)
+        if key in self._files:
+            os.close(self._files.pop(key))
+
+    def _path(self, key: str) -> Path:
+        return self._folder / key.replace("/", "_")

@@ -2,78 +2,77 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+from typing import NamedTuple
 
 from benchplan._base.errors import InputError
-from benchplan._devices.vendor import Device, Vendor, vendor_of, vendors
+from benchplan._devices.vendor import Device, Host, Mask, Vendor, mask_in, vendor_of, vendors
 from benchplan._model.case import Platform
-from benchplan._model.invocation import host_setting, host_variables
+from benchplan._model.invocation import host_setting, host_variables, platform_variables
 
-_NONE = ("-1", "none", "void", "nodevfiles")
+_ORDER = "CUDA_DEVICE_ORDER"
 
 
-def find_devices(
-    platform: Platform, count: int, host: Mapping[str, str], path: str
-) -> tuple[Vendor, list[Device]]:
-    """Raises InputError if there are fewer than `count`."""
-    vendor, inherited = _inherited(platform, host)
-    listed = vendor.list_devices(path)
-    if inherited is None:
-        ids = platform.devices or [device.id for device in listed]
-        source = "the plan or on this machine"
-    else:
-        ids = _inside(platform.devices, inherited) if platform.devices else inherited
-        source = f"the inherited {vendor.variable}={host_setting(host, vendor.variable)!r}"
-    described = (vendor.probe(name, listed) for name in ids)
-    devices = list({device.key: device for device in described}.values())
+class Pool(NamedTuple):
+    """`host` is the machine's variables, as the vendor is to read them."""
+
+    vendor: Vendor
+    devices: list[Device]
+    host: Host
+
+
+def find_pool(platform: Platform, count: int, host: Host) -> Pool:
+    """Raises InputError unless `count` devices are there, and work as far as can be known."""
+    if order := platform_variables(platform, host).get(_ORDER):
+        host = {**host, _ORDER: order}
+    elif _ORDER in host:  # The workload would not get it.
+        host = {name: value for name, value in host.items() if name != _ORDER}
+    vendor = _vendor_for(platform, host)
+    if platform.accelerator and not vendor.is_installed(host):
+        raise InputError(
+            f"the platform {platform.name} has `accelerator: {platform.accelerator}`, and this "
+            "machine has no driver for that; `benchplan doctor` says what is missing"
+        )
+    inherited = vendor.inherited(host)
+    ids = platform.devices or None
+    if inherited:
+        ids = _inside(platform.devices, inherited.ids) if platform.devices else inherited.ids
+    devices = list({device.key: device for device in vendor.find(ids, host)}.values())
     if len(devices) < count:
         found = f"only {len(devices)} of {count} devices" if devices else "no device"
-        raise InputError(
-            f"{found} for the GPU platform {platform.name} in {source}; give the platform "
-            f"`devices`, or set {vendor.variable} on the machine that runs the test"
-        )
-    return vendor, devices
+        reason = _shortage(vendor, inherited, ids or [], host)
+        raise InputError(f"{found} for the GPU platform {platform.name} {reason}")
+    return Pool(vendor, devices, host)
 
 
-def inherited_masks(host: Mapping[str, str]) -> dict[str, str]:
-    """One runtime can obey several variables, as HIP does, so those not leased must stay set."""
-    names = [vendor.variable for vendor in vendors()]
-    return {name: value for name in names if (value := host_setting(host, name))}
+def mask_variables() -> list[str]:
+    return [variable for vendor in vendors() for variable in vendor.variables]
 
 
 def host_variables_of(platform: Platform) -> list[str]:
     """Returns every host variable that can change how a case runs on the platform."""
     settings = list(platform.host_settings)
     if platform.gpu:
-        settings += [*(vendor.variable for vendor in vendors()), platform.device_variable]
+        settings += [*mask_variables(), platform.device_variable]
     return host_variables(filter(None, settings))
 
 
-def _inherited(platform: Platform, host: Mapping[str, str]) -> tuple[Vendor, list[str] | None]:
-    """Returns whose devices to lease, and the ids that the host allows; None if it does not say."""
+def _vendor_for(platform: Platform, host: Host) -> Vendor:
+    for vendor in vendors():
+        if platform.accelerator and vendor.accelerator == platform.accelerator:
+            return vendor
     if platform.device_variable:
-        candidates = [vendor_of(platform.device_variable)]
-    else:
-        owners = [vendor for vendor in vendors() if any(map(vendor.owns, platform.devices))]
-        candidates = owners or vendors()
-    settings = [(vendor, host_setting(host, vendor.variable)) for vendor in candidates]
-    found = [(vendor, _ids(value)) for vendor, value in settings if value is not None]
-    if not found:
-        return candidates[0], None
+        return vendor_of(platform.device_variable)
+    owners = [vendor for vendor in vendors() if any(map(vendor.owns, platform.devices))]
+    candidates = owners or vendors()
+    masks = {vendor: [mask_in(host, name) for name in vendor.variables] for vendor in candidates}
+    masked = [vendor for vendor in candidates if any(masks[vendor])]
     # An AMD host may well hide CUDA devices with an empty value.
-    return next((entry for entry in found if entry[1]), found[0])
-
-
-def _ids(value: str) -> list[str]:
-    ids = []
-    # PlaidML's ids spell out a vendor's name, which may hold `,_inc.`.
-    for name in re.sub(",(?!_)", " ", value).split():
-        if name.lower() in _NONE:  # CUDA ignores all that follows an invalid id.
-            break
-        if "cpu" not in name.lower():  # PlaidML lists its CPU fallback as a device.
-            ids.append(name)
-    return ids
+    granted = [vendor for vendor in masked if any(mask and mask.ids for mask in masks[vendor])]
+    if len(granted) < 2:
+        return (granted or masked or candidates)[0]
+    # Slurm sets every vendor's mask. Without NVIDIA's library, CUDA's cannot be the one.
+    installed = [vendor for vendor in granted if vendor.is_installed(host)]
+    return (installed or [vendor for vendor in granted if vendor.accelerator != "nvidia"])[0]
 
 
 def _inside(declared: list[str], inherited: list[str]) -> list[str]:
@@ -83,3 +82,18 @@ def _inside(declared: list[str], inherited: list[str]) -> list[str]:
     by_position = {str(position): name for position, name in enumerate(inherited)}
     names = [by_position.get(name, name) for name in declared]
     return [name for name in names if name in inherited]
+
+
+def _shortage(vendor: Vendor, inherited: Mask | None, ids: list[str], host: Host) -> str:
+    source = "the plan or on this machine"
+    if inherited:
+        source = f"the inherited {inherited.variable}={host_setting(host, inherited.variable)!r}"
+    if absent := [name for name in ids if not vendor.find([name], host)]:
+        return (
+            f"in {source}: the driver has no working card {', '.join(absent)}; "
+            "`benchplan doctor` lists those that it has"
+        )
+    return (
+        f"in {source}; give the platform `devices`, or set {vendor.variable} on the machine that "
+        "runs the test"
+    )

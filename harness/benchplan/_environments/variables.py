@@ -16,7 +16,11 @@ _SOURCE = 'script=$1; shift; source "$script" "$@" >&2 || {on_failure}; exec /us
 
 
 def base_variables(home: Path) -> dict[str, str]:
+    # Without these, `torch.compile` fails in a container whose uid has no name.
+    user = os.environ.get("USER") or os.environ.get("LOGNAME") or "benchplan"
     return {
+        "USER": user,
+        "LOGNAME": user,
         "PATH": SYSTEM_PATH,
         "HOME": str(home),
         "TMPDIR": str(home),

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from benchplan._judge.accuracy import judge_rows
 from benchplan._judge.checks import judge_checks, shown_checks
+from benchplan._judge.health import device_faults, judge_health
 from benchplan._judge.launches import launch_fault, table_may_explain
 from benchplan._judge.outputs import judge_outputs
 from benchplan._judge.own_series import lacks_the_workloads_series, unnamed_own_series
@@ -31,6 +32,9 @@ def judge(
     """Holds the launches to `case.obligations`. It reads no file, and changes no argument."""
     if case.mistakes:
         return unmeasured(case, [Finding("error", "setup", text) for text in case.mistakes])
+    if faults := device_faults(observations):
+        launches = [item.launch for item in observations]
+        return replace(unmeasured(case, faults, excusable=False), launches=launches)
     record = Record(case, observations, references)
     if shard > 0 and _is_empty(record):
         return unmeasured(case, [Finding("excused", "empty", _EMPTY_SHARD)])
@@ -46,6 +50,7 @@ def judge(
 
         waivers, findings = judge_waivers(case, ruling.comparisons)
         ruling.findings += findings
+    ruling.findings[:0] = judge_health(observations)
     # A launch that was stopped says nothing of the workload, and Bazel would cache an excuse.
     excusable = all(item.ending.how != "abandoned" for item in observations)
     verdict = replace(

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+from benchplan._judge.health import device_faults
 from benchplan._judge.launches import launch_fault
 from benchplan._model.case import Case
 from benchplan._model.matching import identity
@@ -31,7 +32,7 @@ class CaseReferee:
         self._needs_all = False
 
     def is_broken(self, observation: Observation) -> bool:
-        return launch_fault(self._case, observation) is not None
+        return bool(launch_fault(self._case, observation) or device_faults([observation]))
 
     def wants_more(self, *observations: Observation) -> bool:
         if self._case.paired:

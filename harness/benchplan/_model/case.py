@@ -63,6 +63,7 @@ class Platform(Struct, frozen=True):
 
     Attributes:
         gpu: Its cases lease a device.
+        accelerator: The maker of that device, or `none`; empty if the plan does not say.
         device_variable: The variable that selects its devices; empty to work it out.
         setup: A shell script and its arguments, sourced before the workload; empty for none.
         flops: GFLOP/s from `gpu_flops`, or None.
@@ -83,6 +84,7 @@ class Platform(Struct, frozen=True):
     flops: float | None = None
     variables: dict[str, str] = {}
     host_settings: dict[str, str] = {}
+    accelerator: str = ""
 
     @property
     def is_linux(self) -> bool:

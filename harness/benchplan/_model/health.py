@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from benchplan._model.codec import Finite
@@ -19,7 +22,8 @@ class Health(Struct, frozen=True, omit_defaults=True):
         throttled_seconds: How long clocks were held down, by reason: `power cap`, `heat`,
             `power brake` or `hardware slowdown`. A reason that did not occur is absent.
         peak_memory_bytes: The most that was in use beyond what was before the launch.
-        other_processes: The most processes on the card that were not the workload's.
+        own_processes: The most processes that came onto the card with the launch.
+        other_processes: The processes on the card that were not the workload's.
         used: Whether the workload used the card; None where that cannot be known.
         ecc_errors: New memory errors that could not be corrected.
         xids: The driver's error events, also those that a faulty kernel causes.
@@ -35,9 +39,18 @@ class Health(Struct, frozen=True, omit_defaults=True):
     throttled_seconds: dict[str, Finite] = {}
     energy_joules: Finite | None = None
     peak_memory_bytes: int | None = None
+    own_processes: int | None = None
     other_processes: int | None = None
     used: bool | None = None
     ecc_errors: int | None = None
     xids: list[int] = []
     fault: str = ""
     disturbance: str = ""
+
+
+# Surrounds a launch. Afterwards, the list that it yielded holds an entry for each card.
+Watch = Callable[[], contextlib.AbstractContextManager[list[Health]]]
+
+
+def no_watch() -> contextlib.AbstractContextManager[list[Health]]:
+    return contextlib.nullcontext([])

@@ -46,6 +46,10 @@ class Launch(Struct, frozen=True):
         """Whether its samples are among the report's, and have a place in `per_launch`."""
         return not (self.warmup or self.discarded)
 
+    @property
+    def disturbance(self) -> str:
+        return next((card.disturbance for card in self.health if card.disturbance), "")
+
 
 class Ending(Struct, frozen=True):
     """How a launch ended.

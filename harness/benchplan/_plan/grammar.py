@@ -84,6 +84,11 @@ PLATFORM = Block(
             MappingOf(WORD, TEXT, "a mapping of properties"),
             "Further remote-execution properties of its tests, such as a container image.",
         ),
+        "accelerator": Key(
+            choice(("nvidia", "amd", "intel", "none")),
+            "The maker of the device that each of its tests leases, which must then be there and "
+            "work. `none` hides every card from its workloads.",
+        ),
         "devices": Key(
             ListOf(WORD, "a list of device ids"),
             "The devices that its tests lease. Makes it a GPU platform.",

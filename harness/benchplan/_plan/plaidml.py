@@ -29,7 +29,7 @@ def translate_platform(platform: Platform, const: Settings) -> Platform:
     flops = flops_of(platform.name, const)
     platform = replace(
         platform,
-        gpu=platform.gpu or flops is not None,
+        gpu=platform.gpu or (flops is not None and not platform.accelerator),
         flops=flops,
         variables={
             "PLAIDML_USE_STRIPE": "1" if _is_stripe(platform) else "0",
@@ -37,7 +37,7 @@ def translate_platform(platform: Platform, const: Settings) -> Platform:
         },
         host_settings={name: name for name in _HOST_SETTINGS},
     )
-    if "cuda" not in platform.name:
+    if "cuda" not in platform.name or platform.accelerator not in ("", "nvidia"):
         return platform
     return replace(
         platform,

@@ -45,11 +45,16 @@ def read_platforms(sections: Settings, diagnostics: Diagnostics) -> dict[str, De
             advice = diagnostics.hint(variant, variants, "add it to VARIANTS")
             report(settings["variant"].line, f"undeclared variant {quoted(variant)}; {advice}")
         devices = _devices(value_of(settings, "devices", []))
+        accelerator = value_of(settings, "accelerator", "")
+        if devices and accelerator == "none":
+            message = "a platform with `accelerator: none` has no 'devices'; remove one of the two"
+            diagnostics.error(settings["devices"].line, message)
         platform = Platform(
             name=name,
             variant=variant,
             system=value_of(build, "system", "Linux"),
-            gpu=bool(devices),
+            gpu=bool(devices) or accelerator not in ("", "none"),
+            accelerator=accelerator,
             devices=devices,
             device_variable=value_of(settings, "device_variable", ""),
             pool=value_of(settings, "pool", name),

@@ -17,7 +17,7 @@ from benchplan._sampling.log import Log
 from benchplan._sampling.sampler import sampler_for
 
 # No retry can mend errors of these kinds.
-_HOPELESS = ("setup", "golden")
+_HOPELESS = ("setup", "golden", "device_fault")
 
 
 class Outcome(NamedTuple):
@@ -38,7 +38,7 @@ def make_attempts(job: Job, shard: int, stage: Stage, hardware: str, log: Log) -
     earlier: list[str] = []
     while True:
         observer = CaseObserver(case, job.scratch / LOG_FILE, stored)
-        launcher = Launcher(case, stage.commands, observer, log)
+        launcher = Launcher(case, stage.commands, observer, log, watch=stage.watch)
         sampler_for(case).sample(case, launcher, CaseReferee(case))
         verdict = judge(case, launcher.observations, references, shard)
         failed = status_of(verdict.findings) in ("FAIL", "ERROR")
@@ -47,5 +47,6 @@ def make_attempts(job: Job, shard: int, stage: Stage, hardware: str, log: Log) -
             break
         earlier.append(f"attempt {len(earlier) + 1} failed: {verdict.reason}")
         log.say(f"{earlier[-1]}; trying again")
+    verdict.findings += stage.warnings
     verdict.findings += [Finding("note", "flaky", message) for message in earlier]
     return Outcome(verdict, len(earlier) + 1, flaky=bool(earlier) and not failed)

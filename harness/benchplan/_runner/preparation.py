@@ -11,18 +11,22 @@ from pathlib import Path
 from msgspec import Struct
 
 from benchplan._devices.claim import DEVICES_VARIABLE, claimed
+from benchplan._devices.nvml.location import with_driver
 from benchplan._environments.layout import MANIFEST
 from benchplan._environments.provider import PROVIDERS
 from benchplan._environments.variables import base_variables, source
 from benchplan._model.case import Case
+from benchplan._model.health import Watch
 from benchplan._model.invocation import command, fill, platform_variables
 from benchplan._model.observation import SideName
 from benchplan._model.own_series import PROCESS_MEMORY
+from benchplan._model.verdict import Finding
 from benchplan._runner.job import SIDE_FOLDERS, Job
-from benchplan._sampling import host
+from benchplan._runner.short_tmpdir import with_short_tmpdir
 from benchplan._sampling.command import Command
 from benchplan._sampling.log import Log
 from benchplan._wheels import venv
+from benchplan._wheels.borrowed import borrowed_folders
 
 # What is kept back from Bazel's time limit, for judging and writing the report.
 _RESERVE_SECONDS = 30
@@ -51,6 +55,8 @@ class Stage(Struct, frozen=True):
     shown_variables: dict[str, str]
     device: dict[str, str]
     packages: dict[SideName, dict[str, str]]
+    watch: Watch
+    warnings: list[Finding]
 
 
 def passed_variables(case: Case) -> dict[str, str]:
@@ -63,13 +69,13 @@ def prepared(job: Job, shard: int, work: Path, log: Log) -> Iterator[Stage]:
     case, request = job.case, job.request
     prefixes = _unpacked_environments(job)
     variables = {name: _side_variables(job, name, shard, prefixes[name]) for name in job.sides}
-    # Where the plan's own budget leaves no headroom, waiting still gets a quarter of the limit.
+    # Where the plan's own budget leaves no headroom, waiting still gets half of the limit.
     budget = case.longest_seconds + _RESERVE_SECONDS
-    patience = max(request.time_limit - budget, request.time_limit / 4)
-    path = f"{request.system_path}:{os.environ.get('PATH', '')}"
-    with claimed(case, patience, path, log.say) as claim:
+    patience = max(request.time_limit - budget, request.time_limit / 2)
+    with claimed(case, patience, log.say) as claim, contextlib.ExitStack() as stack:
+        variables = {name: with_short_tmpdir(own, stack) for name, own in variables.items()}
         commands = {
-            name: _command(job, name, shard, variables[name] | claim.variables, work)
+            name: _command(job, name, shard, variables[name] | claim.variables, work, claim.cpus)
             for name in job.sides
         }
         shown = [*platform_variables(case.platform, os.environ), *claim.variables]
@@ -82,6 +88,8 @@ def prepared(job: Job, shard: int, work: Path, log: Log) -> Iterator[Stage]:
                 name: _package_versions(prefixes[name], side.files.wheels)
                 for name, side in job.sides.items()
             },
+            claim.watch,
+            [*claim.warnings, *_cpu_builds(job, prefixes)],
         )
 
 
@@ -103,6 +111,22 @@ def _unpacked(archive: Path | None, scratch: Path) -> Path | None:
 def _package_versions(prefix: Path | None, wheels: Path | None) -> dict[str, str]:
     versions = json.loads((prefix / MANIFEST).read_bytes())["packages"] if prefix else {}
     return {**versions, **(json.loads((wheels / venv.MANIFEST).read_bytes()) if wheels else {})}
+
+
+def _cpu_builds(job: Job, prefixes: dict[SideName, Path | None]) -> list[Finding]:
+    if not job.case.platform.gpu:
+        return []
+    from benchplan._environments.torch_build import is_cpu_build
+
+    return [
+        Finding(
+            "note",
+            "device",
+            f"the {name}'s PyTorch is built for the CPU alone; ask for a GPU build",
+        )
+        for name, side in job.sides.items()
+        if is_cpu_build([side.files.wheels, prefixes[name]])
+    ]
 
 
 def _side_folder(job: Job, name: SideName, shard: int) -> Path:
@@ -128,6 +152,8 @@ def _side_variables(job: Job, name: SideName, shard: int, prefix: Path | None) -
     if prefix or files.wheels or job.request.own_python:
         venv.make_venv(folder / "venv", prefix, files.wheels)
         variables["PATH"] = f"{folder}/venv/bin:{variables['PATH']}"
+    if borrowed := borrowed_folders(files.wheels, prefix):
+        variables = _with_libraries(variables, borrowed)
     if len({side.build.env.get("PYTHONPATH") for side in job.sides.values()}) > 1:
         # The plan tells the sides apart by it, so the wheels must not come first.
         variables["_BENCHPLAN_KEEP_PYTHONPATH"] = "1"
@@ -139,12 +165,16 @@ def _side_variables(job: Job, name: SideName, shard: int, prefix: Path | None) -
     }
 
 
+def _with_libraries(variables: dict[str, str], first: list[Path]) -> dict[str, str]:
+    folders = [*map(str, first), variables.get("LD_LIBRARY_PATH")]
+    return {**variables, "LD_LIBRARY_PATH": ":".join(filter(None, folders))}
+
+
 def _command(
-    job: Job, name: SideName, shard: int, variables: dict[str, str], work: Path
+    job: Job, name: SideName, shard: int, variables: dict[str, str], work: Path, cpus: list[int]
 ) -> Command:
     case, side = job.case, job.sides[name]
     results, device = work / SIDE_FOLDERS[name], variables.get(DEVICES_VARIABLE, "")
-    cpus = host.cpus_to_pin(case.sampling.pin_cpus)
     threads = dict.fromkeys(_THREAD_COUNTS, str(len(cpus))) if cpus else {}
     declared = {key: fill(value, str(results), device) for key, value in side.build.env.items()}
     private = _side_folder(job, name, shard) / "launch"
@@ -157,8 +187,9 @@ def _command(
         python_path = variables.get("PYTHONPATH")
         variables.update(bench_variables(job.scratch, private, results, python_path))
     if side.libraries:
-        folders = [*map(str, side.libraries), variables.get("LD_LIBRARY_PATH")]
-        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+        variables = _with_libraries(variables, side.libraries)
+    if case.platform.gpu:
+        variables = with_driver(variables, os.environ)
     argv = [*command(case, side.build, shard, str(results), device), *job.request.extra_args]
     cwd = side.files.root / case.cwd
     return Command(

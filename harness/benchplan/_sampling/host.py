@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 
-from benchplan._base.errors import InputError
-
 # Several times the largest common last-level cache.
 _EVICTION_BYTES = 160 * 2**20
 
@@ -25,16 +23,6 @@ def describe_host() -> dict[str, str]:
 
 def hardware(host: dict[str, str], device: dict[str, str]) -> str:
     return ", ".join(filter(None, [device.get("name"), host["cpu"], f"{host['cores']} cores"]))
-
-
-def cpus_to_pin(wanted: list[str]) -> list[int]:
-    allowed = sorted(os.sched_getaffinity(0))
-    if wanted == ["auto"]:
-        return allowed[-1:]  # The first CPU serves most interrupts.
-    cpus = [int(number) for number in wanted]
-    if not set(cpus) <= set(allowed):
-        raise InputError(f"`pin_cpus` is {cpus}, but this machine allows {allowed}; use `yes`")
-    return cpus
 
 
 def evict_cpu_caches() -> None:

@@ -8,9 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from benchplan._base.errors import InputError
 from benchplan._base.scratch import remove
 from benchplan._model.case import Case
+from benchplan._model.health import Watch, no_watch
 from benchplan._model.observation import Ending, Launch, Observation, SideName
 from benchplan._model.series import Series
 from benchplan._sampling import host
@@ -42,10 +45,12 @@ class Launcher:
         observer: Observer,
         log: Log,
         serve: Callable[[LiveLaunch, Command], None] | None = None,
+        watch: Watch = no_watch,
     ) -> None:
         self._serve = serve
         self._case, self._commands, self._observer = case, commands, observer
         self._deadline = time.monotonic() + case.timeout_minutes * 60
+        self._watch = watch
         self.log = log
         self.observations: list[Observation] = []
 
@@ -70,7 +75,7 @@ class Launcher:
         self._get_ready(sides)
         first = len(self.observations)
         lives: dict[SideName, LiveLaunch] = {}
-        with contextlib.ExitStack() as stack:
+        with self._watch() as health, contextlib.ExitStack() as stack:
             for side in sides:
                 try:
                     lives[side] = self._start(side, first + len(lives), stack)
@@ -89,12 +94,18 @@ class Launcher:
             launch = Launch(
                 side, index, warmup, live.started, seconds, len(sides) > 1, *live.memory
             )
+            launch = replace(launch, health=health)
             if live.refusal:
                 self.observations.append(Observation(launch, problem=live.refusal))
             else:
                 results = self._commands[side].results
                 self.observations.append(self._observer.observe(launch, ending, results))
         return self.observations[first:]
+
+    def discard(self, observations: Sequence[Observation], reason: str) -> None:
+        for item in observations:
+            launch = replace(item.launch, discarded=reason)
+            self.observations[launch.index] = replace(item, launch=launch)
 
     def _get_ready(self, sides: Sequence[SideName]) -> None:
         sampling = self._case.sampling

@@ -23,6 +23,7 @@ from benchplan._base.atomic import write_json
 from benchplan._base.errors import InputError
 from benchplan._environments.build import python_distributions
 from benchplan._environments.bytecode import compile_tree, use_python_on_path
+from benchplan._wheels.borrowed import record_search_paths
 from benchplan._wheels.requirements import Python, check_requirements
 from benchplan._wheels.venv import MANIFEST, base_python
 
@@ -67,6 +68,7 @@ def install(wheels: list[Path], prefix: Path | None, tree: Path) -> None:
             script.chmod(0o755)
     if target.version[:2] >= [3, 7]:
         _give_precedence(site)
+    record_search_paths(tree, site)
     compile_tree(python, site)
     write_json(tree / MANIFEST, {fields["Name"]: fields["Version"] for fields in metadata.values()})
 

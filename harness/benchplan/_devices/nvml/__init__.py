@@ -1,0 +1,1 @@
+"""NVIDIA's management library, through its own binding. It needs no root."""

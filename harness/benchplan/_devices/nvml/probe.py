@@ -1,0 +1,116 @@
+"""Reads a card's gauges, counters and error events."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pynvml
+
+from benchplan._devices.nvml.cards import Card, list_cards
+from benchplan._devices.nvml.session import ask, ask_any
+from benchplan._devices.probe import (
+    HEAT,
+    POWER_BRAKE,
+    POWER_CAP,
+    SLOWDOWN,
+    Counters,
+    DeviceLost,
+    Event,
+    Gauges,
+)
+
+_IDLE_BIT = 0x1
+_REASON_BITS = {POWER_CAP: 0x4, SLOWDOWN: 0x8, HEAT: 0x20 | 0x40, POWER_BRAKE: 0x80}
+# Fields that count nanoseconds. Software and hardware each have one for heat.
+_REASON_FIELDS = {74: POWER_CAP, 269: HEAT, 270: HEAT, 271: POWER_BRAKE}
+# Any other Xid, such as 13 or 31, may be a kernel's own doing.
+_HARDWARE_XIDS = {
+    48: "a double-bit memory error",
+    64: "memory that could not be retired",
+    74: "an NVLink error",
+    79: "it fell off the bus",
+    94: "a contained memory error",
+    95: "an uncontained memory error",
+    119: "its firmware timed out",
+    120: "its firmware failed",
+    140: "a memory error that was not recovered",
+}
+_WHOLE_CARD = 0xFFFFFFFF
+# A failing card can announce errors without end.
+_MAX_EVENTS = 100
+_REASONS = [
+    pynvml.nvmlDeviceGetCurrentClocksEventReasons,
+    pynvml.nvmlDeviceGetCurrentClocksThrottleReasons,
+]
+_TEMPERATURE = [pynvml.nvmlDeviceGetTemperatureV, pynvml.nvmlDeviceGetTemperature]
+_PROCESSES = [
+    pynvml.nvmlDeviceGetComputeRunningProcesses_v3,
+    pynvml.nvmlDeviceGetComputeRunningProcesses_v2,
+]
+
+
+def probe_of(uuid: str, host: Mapping[str, str]) -> NvmlProbe:
+    for card in list_cards(host).cards:
+        if card.uuid == uuid:
+            return NvmlProbe(card)
+    raise DeviceLost("the driver no longer lists it")
+
+
+class NvmlProbe:
+    """A slice has its own memory and processes, and shares the rest with its card."""
+
+    def __init__(self, card: Card) -> None:
+        self._card = card
+        self._instance: int | None = None
+        if card.is_slice:
+            self._instance = ask(pynvml.nvmlDeviceGetGpuInstanceId, card.handle)
+        self._events: Any = ask(pynvml.nvmlEventSetCreate)
+        if self._events is not None:
+            kind = pynvml.nvmlEventTypeXidCriticalError
+            ask(pynvml.nvmlDeviceRegisterEvents, card.board, kind, self._events)
+
+    def gauges(self) -> Gauges:
+        own, board = self._card.handle, self._card.board
+        processes = ask_any(_PROCESSES, own)
+        memory = ask(pynvml.nvmlDeviceGetMemoryInfo, own)
+        bits = ask_any(_REASONS, board) or 0
+        reasons = {reason for reason, mask in _REASON_BITS.items() if bits & mask}
+        if reasons & {HEAT, POWER_BRAKE}:
+            reasons.discard(SLOWDOWN)  # Its bit is set with either.
+        return Gauges(
+            None if processes is None else frozenset(process.pid for process in processes),
+            None if memory is None else memory.used,
+            ask(pynvml.nvmlDeviceGetClockInfo, board, pynvml.NVML_CLOCK_SM),
+            ask(pynvml.nvmlDeviceGetClockInfo, board, pynvml.NVML_CLOCK_MEM),
+            ask_any(_TEMPERATURE, board, pynvml.NVML_TEMPERATURE_GPU),
+            idle=bool(bits & _IDLE_BIT),
+            throttled_by=frozenset(reasons),
+        )
+
+    def counters(self) -> Counters:
+        board = self._card.board
+        throttled: dict[str, float] = {}
+        for field in ask(pynvml.nvmlDeviceGetFieldValues, board, list(_REASON_FIELDS)) or ():
+            if field.nvmlReturn == pynvml.NVML_SUCCESS:
+                reason = _REASON_FIELDS[field.fieldId]
+                throttled[reason] = throttled.get(reason, 0) + field.value.ullVal / 1e9
+        if self._card.is_slice:  # The other counters take in what its neighbours do.
+            return Counters(throttled, None, None)
+        millijoules = ask(pynvml.nvmlDeviceGetTotalEnergyConsumption, board)
+        uncorrected = (pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC)
+        return Counters(
+            throttled,
+            None if millijoules is None else millijoules / 1000,
+            ask(pynvml.nvmlDeviceGetTotalEccErrors, board, *uncorrected),
+        )
+
+    def events(self) -> list[Event]:
+        found = []
+        for _ in range(0 if self._events is None else _MAX_EVENTS):
+            event = ask(pynvml.nvmlEventSetWait_v2, self._events, 0)
+            if event is None:
+                break
+            if self._instance is None or event.gpuInstanceId in (self._instance, _WHOLE_CARD):
+                found.append(Event(event.eventData, _HARDWARE_XIDS.get(event.eventData, "")))
+        return found
