@@ -105,18 +105,24 @@ def environments(workspace: Workspace, args: argparse.Namespace) -> Iterator[Row
 
 
 def analysis(workspace: Workspace, args: argparse.Namespace) -> Iterator[Row]:
-    def analyse(count: int, pattern: str) -> float:
+    def analyse(count: int, pattern: str, plan: str = "") -> float:
         workspace.bazel("shutdown")
         write_trivial(workspace, 1)
         workspace.bazel("build", "--nobuild", "ci:all", "bare:all")
         write_trivial(workspace, count)
+        if plan:
+            workspace.write({"ci/plan.yml": plan})
         return seconds(partial(workspace.bazel, "build", "--nobuild", pattern))
 
     jobs = [(10_000, "ci:all"), (10_000, "bare:all"), (1000, "ci:all")]
-    samples = [[analyse(*job) for job in jobs] for _ in range(args.rounds)]
-    ours, bare, tenth = map(statistics.median, zip(*samples, strict=True))
+    samples = [
+        [*(analyse(*job) for job in jobs), analyse(1, "ci:all", projects.matrix_plan())]
+        for _ in range(args.rounds)
+    ]
+    ours, bare, tenth, matrix = map(statistics.median, zip(*samples, strict=True))
     yield ratio_row("Loading and analysing 10,000 cases; bare py_tests", ours, bare, 2)
     yield ratio_row("The same; 1,000 cases", ours, tenth, 10)
+    yield ratio_row("10,000 cases of a matrix; 10,000 written out", matrix, ours, 1)
 
 
 def memory(workspace: Workspace, _: argparse.Namespace) -> Iterator[Row]:

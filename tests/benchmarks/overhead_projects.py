@@ -82,6 +82,12 @@ def trivial_plan(count: int) -> str:
     )
 
 
+def matrix_plan() -> str:
+    """As many cases as `trivial_plan(10_000)`: 100 workloads, each with a matrix of 25 by 4."""
+    matrix = f"    matrix: {{n: {list(range(25))}, dtype: [a, b, c, d]}}\n"
+    return trivial_plan(100) + matrix + "    append_args: ['{n}', '{dtype}']\n"
+
+
 def write_ballast(folder: Path, files: int, size: int) -> Path:
     """Returns a wheel of `files` data files, `size` bytes in all."""
     path = folder / "ballast-1-py3-none-any.whl"
