@@ -146,6 +146,7 @@ def parse_axes(text: str) -> Axes:
     return tuple(axes) if len(axes) == len(found) else ()
 
 
+@functools.lru_cache(maxsize=1024)
 def axis_label(name: str, value: str) -> str:
     return slug(f"{name}={value}".replace("/", "_"))
 

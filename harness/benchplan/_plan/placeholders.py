@@ -40,8 +40,6 @@ def fill(text: str, values: Mapping[str, str], *, final: bool) -> str:
 
     Unless `final`, the result is a template again: other placeholders stay, and braces are doubled.
     """
-    if "{" not in text and "}" not in text:
-        return text
     filled = []
     for piece, name in _pieces(text):
         if name is None or (name in _DUE_LATER and name not in values):

@@ -37,11 +37,14 @@ _SOURCES = {
 def resolve(
     cell: Cell, const: Settings, workspace: Workspace, diagnostics: Diagnostics
 ) -> Iterator[Case]:
+    first: Case | None = None
     for case_id in cell.ids:
         resolver = _Resolver(cell, case_id, workspace, diagnostics)
-        yield resolver.case(case_id.label(cell.varying), const)
-        if case_id.axes and case_id is cell.ids[0]:
+        case = resolver.case(case_id.label(cell.varying), const, first)
+        if first is None and case_id.axes:
             resolver.warn_of_idle_axes()
+        first = first or case
+        yield case
 
 
 class _Resolver:
@@ -66,7 +69,8 @@ class _Resolver:
             "script": cell.script and posixpath.relpath(f"/{cell.script}", f"/{self._cwd}"),
         }
 
-    def case(self, label: str, const: Settings) -> Case:
+    def case(self, label: str, const: Settings, first: Case | None) -> Case:
+        """`first` is the cell's first case. What no placeholder can change is taken from it."""
         cell, options = self._cell, self._options
         fields: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         for name, setting in options.items():
@@ -85,6 +89,10 @@ class _Resolver:
         format_name = value_of(options, "format", plaidml.DEFAULT_FORMAT)
         format = _FORMATS.get(format_name) or FORMATS.get(format_name)
         require_options(options, format, self._diagnostics)
+        if first and not goldens:
+            rules = first.criteria
+        else:
+            rules = criteria.resolve_criteria(cell, format, control, const, fields["criteria"])
         case = Case(
             id=self._id,
             platform=self._platform,
@@ -99,15 +107,16 @@ class _Resolver:
                 format=format_name,
                 files=self._filled(options, "result_files"),
                 profiler_row=self._filled_text(options, "profiler_row"),
-                metrics=criteria.judged_metrics(cell, format),
+                metrics=first.reading.metrics if first else criteria.judged_metrics(cell, format),
                 **fields["reading"],
             ),
             sampling=Sampling(conversing=format.conversing, **fields["sampling"]),
             accuracy=self._accuracy() if format.has_models else None,
-            criteria=criteria.resolve_criteria(cell, format, control, const, fields["criteria"]),
+            criteria=rules,
             **fields[""],
         )
-        criteria.warn_of_idle_options(case, cell, format, self._diagnostics)
+        if first is None:
+            criteria.warn_of_idle_options(case, cell, format, self._diagnostics)
         if not control:
             return case
         mistakes = criteria.control_mistakes(case, cell, control, self._diagnostics)
@@ -266,6 +275,8 @@ class _Resolver:
         values: dict[str, str] | None = None,
         final: bool = False,
     ) -> str:
+        if "{" not in text and "}" not in text:
+            return text
         self._templates.append(text)
         try:
             return placeholders.fill(text, self._values if values is None else values, final=final)
