@@ -191,6 +191,7 @@ def test_a_waiver_against_a_commit_is_spent_once_merged(stored):
         ("  kind: another commit\n", "", 2, ":7: 'base' is incomplete; make the waiver again"),
         ("version: 1", "version: 2", 2, ":1: this is from a newer release; upgrade"),
         ("up_to:", "<<<<<<< HEAD\nup_to:", 2, ":5: not valid YAML"),
+        ("version: 1", "version:\xa01", 2, "replace the no-break spaces"),
         (VERSION_1, "other: tool", 0, ":1: warning: this is no waiver"),
         ("s/w/cpu", "s/gone/cpu", 0, ": note: this waiver is spent, as the plan no longer has"),
     ],
@@ -199,7 +200,7 @@ def test_a_bad_waiver_is_named_with_its_line(bench, old, new, code, message):
     bench.plan()
     write_waiver(VERSION_1.replace(old, new))
     done = bench.benchplan("check", "plan.yml")
-    assert done.code == code and f"waivers/w.yml{message}" in done.err
+    assert done.code == code and done.err.startswith("waivers/w.yml") and message in done.err
 
 
 def test_a_waiver_of_another_plan_in_the_folder_is_left_alone(bench):

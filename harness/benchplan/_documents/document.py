@@ -22,10 +22,11 @@ _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _CORE = "tag:yaml.org,2002:"
 _TAGS = {"!", *(_CORE + name for name in ("str", "int", "float", "bool", "null", "seq", "map"))}
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
+_NO_BREAK = "replace the no-break spaces with plain ones"
 _SYNTAX_HINTS = (
     (r"^(<{7}|={7}|>{7})", "resolve the merge conflict"),
     (r"^ *\t", "indent with spaces, not tabs"),
-    (r"\xa0", "replace the no-break spaces with plain ones"),
+    (r"\xa0", _NO_BREAK),
     (r"^```", "remove the Markdown fence"),
     (r"""^[^'"]*\{\w+\}""", "put quotes round text that holds a {placeholder}"),
     (r"""^[^'"]*[\[ ][@*%`]""", "put quotes round text that starts with @, *, % or `"),
@@ -95,7 +96,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, lines: list[str]) -> _Unreadable:
         for pattern, hint in _SYNTAX_HINTS
         if re.search(pattern, lines[number - 1][:1000])
     )
-    hint = next(hints, "check the indentation, brackets and quotes")
+    # After a key, a no-break space makes the line one scalar, and only the next line is wrong.
+    above = numbers[0] > 1 and ":\xa0" in lines[numbers[0] - 2]
+    hint = next(hints, _NO_BREAK if above else "check the indentation, brackets and quotes")
     # An open quote or a missing colon is noticed only further on.
     line = numbers[-1] if re.search("quoted scalar|simple key", context) else numbers[0]
     return _Unreadable(line, f"not valid YAML: {error.problem}{context}; {hint}")
