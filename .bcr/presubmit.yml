@@ -1,16 +1,13 @@
-# The rules run on Linux x86-64 only, and build their runner with micromamba.
+# The rules run on Linux only, and make their runner from a Python 3.10 or later.
 bcr_test_module:
   module_path: examples/minimal
   matrix:
-    platform: [debian11, ubuntu2204]
+    platform: [ubuntu2204, ubuntu2404]
     bazel: [7.x, 8.x, 9.x]
   tasks:
     run_plan:
       name: Run the smallest plan
       platform: ${{ platform }}
       bazel: ${{ bazel }}
-      shell_commands:
-        - curl -fsSL -o /tmp/micromamba https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64
-        - sudo install /tmp/micromamba /usr/local/bin/micromamba
       test_targets:
         - //ci:all

@@ -6,8 +6,13 @@ load("//bazel/private:harness_repository.bzl", "harness_repositories")
 load("//bazel/private:plan_repository.bzl", "plan_repository")
 load("//bazel/private:wheels_repository.bzl", "wheels_repository")
 
-def benchplan_dependencies():
-    """Declares the runner, and rules_python unless the workspace has its own."""
+def benchplan_dependencies(python = None):
+    """Declares the runner, and rules_python unless the workspace has its own.
+
+    Args:
+      python: The label of the interpreter to make the runner from, such as
+        `@python_3_12_host//:python`. Default: the first on PATH that suits.
+    """
     maybe(
         http_archive,
         name = "rules_python",
@@ -15,7 +20,7 @@ def benchplan_dependencies():
         strip_prefix = "rules_python-1.7.0",
         url = "https://github.com/bazel-contrib/rules_python/releases/download/1.7.0/rules_python-1.7.0.tar.gz",
     )
-    harness_repositories()
+    harness_repositories(python = python)
 
 def benchplan_plan(name, file):
     """Makes the repository `@NAME`. Follow it with `plan_environments()` from its `environments.bzl`.

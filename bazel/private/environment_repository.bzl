@@ -1,4 +1,4 @@
-"""One conda environment. Bazel fetches it only when a selected test needs it."""
+"""One environment. Bazel fetches it only when a selected test needs it."""
 
 load(":failure.bzl", "fail_on_use")
 load(":run_harness.bzl", "harness_command", "run_harness")

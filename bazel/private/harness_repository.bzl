@@ -39,7 +39,7 @@ _harness_repository = repository_rule(
 )
 
 # buildifier: disable=unnamed-macro
-def harness_repositories():
+def harness_repositories(**kwargs):
     """Two repositories, so that a change in the runner's code does not rebuild its interpreter."""
-    runtime_repository(name = "benchplan_runtime")
+    runtime_repository(name = "benchplan_runtime", **kwargs)
     _harness_repository(name = "benchplan_harness", prefix = "@benchplan_runtime//:prefix.txt")

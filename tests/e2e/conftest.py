@@ -1,8 +1,6 @@
 import pytest
 
-from benchplan._environments.bootstrap import TITLE, runtime_recipe
-from benchplan._environments.build import archived
-from tests.support.bazel import JVM_FLAGS, ROOT, Workspace, copy_checkout
+from tests.support.bazel import JVM_FLAGS, SYSTEM_PYTHON, Workspace, copy_checkout
 
 
 def pytest_collection_modifyitems(items):
@@ -12,9 +10,11 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _cheap_servers():
+def _settings():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("_BENCHPLAN_JVM_FLAGS", " ".join(JVM_FLAGS))
+        # The unit tests run on another Python. This one is what a user is likely to have.
+        patch.setenv("BENCHPLAN_PYTHON", SYSTEM_PYTHON)
         yield
 
 
@@ -25,14 +25,7 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def runtime(tmp_path_factory):
-    """The folder of the runner's archive. Built here, so that no racing server needs a seed."""
-    recipe = runtime_recipe(ROOT / "bazel/private/runtime/environment.lock.json")
-    return archived(recipe, TITLE, tmp_path_factory.mktemp("runtime"))
-
-
-@pytest.fixture(scope="session")
-def consumer(tmp_path_factory, source, runtime):
+def consumer(tmp_path_factory, source):
     """One workspace for most tests, as a new one takes 15 s. Its path has a space on purpose."""
     workspace = Workspace(tmp_path_factory.mktemp("consumer") / "my project", source)
     yield workspace
@@ -40,7 +33,7 @@ def consumer(tmp_path_factory, source, runtime):
 
 
 @pytest.fixture(scope="session")
-def neighbour(tmp_path_factory, source, runtime):
+def neighbour(tmp_path_factory, source):
     """A second workspace, for what has to hold between two."""
     workspace = Workspace(tmp_path_factory.mktemp("neighbour") / "workspace", source)
     yield workspace

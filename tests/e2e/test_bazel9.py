@@ -4,12 +4,9 @@ No package of rules_python loads there, so a small stand-in supplies `py_test` a
 This checks our Starlark, not rules_python.
 """
 
-import subprocess
-from pathlib import Path
-
 import pytest
 
-from tests.support.bazel import JVM_FLAGS, PYTHON_AND_SIX, ROOT, WITHOUT_PYTHON, Workspace
+from tests.support.bazel import JVM_FLAGS, PYTHON_AND_SIX, WITHOUT_PYTHON, Workspace, provision
 
 # What Bazel's own module names, and nothing here loads.
 EMPTY_MODULES = (
@@ -76,14 +73,8 @@ FILES = {
 }
 
 
-def provision(function, *args):
-    script = f'source "$0/provision.sh" && source "$0/rule_sets.sh" && {function} "$@"'
-    command = ["bash", "-c", script, ROOT / "tools/lib", *args]
-    return Path(subprocess.check_output(command, text=True).strip())
-
-
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory, source, runtime):
+def workspace(tmp_path_factory, source):
     folder = tmp_path_factory.mktemp("bazel9")
     prefix = provision("conda_prefix", "bazel9", "bazel=9.0.0")
     debian = provision("rule_set_tree")

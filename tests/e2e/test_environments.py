@@ -1,4 +1,4 @@
-"""Conda environments under Bazel."""
+"""Environments under Bazel."""
 
 import os
 import shutil
@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.bazel import PYTHON_AND_SIX, WITHOUT_PYTHON, processes_with, wait_for
+from tests.support.providers import check_each_provider, with_each_provider
 
 PLAN = """
 PLATFORMS: {cpu: {}, cuda-card: {}}
@@ -40,6 +41,15 @@ FILES = {
 @pytest.fixture
 def workspace(consumer):
     return consumer.reset(PLAN, files=FILES)
+
+
+def test_requirements_a_py_binary_and_the_workers_interpreter(consumer, tmp_path):
+    workspace = with_each_provider(consumer, tmp_path / "vendor")
+    # The sandbox has a temporary folder of its own.
+    mount = f"--sandbox_add_mount_pair={tmp_path}"
+    workspace.test("//ci:all", mount, "--sandbox_default_allow_network=false")
+    check_each_provider(workspace)
+    assert "run" in workspace.bazel("run", "//ci:timed").stdout
 
 
 def test_only_a_changed_pin_rebuilds_and_only_what_is_needed_is_built(workspace):

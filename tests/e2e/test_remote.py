@@ -9,6 +9,7 @@ import uuid
 import pytest
 
 from tests.support.bazel import ROOT, processes_with, wait_for
+from tests.support.providers import check_each_provider, with_each_provider
 
 SLEEPER = f"1{uuid.uuid4().int % 10**6:06}"
 PLAN = f"""
@@ -111,6 +112,13 @@ def test_our_own_plan_runs_remotely_under_workspace_and_then_comes_from_the_cach
     assert own.rendered()[name]["status"] == "PASS"
     # The runner's interpreter and the workloads' environment, once each.
     assert len(list(grid.state.rglob("environments/*.ready"))) == 2
+
+
+def test_requirements_a_py_binary_and_the_workers_interpreter(consumer, source, grid, tmp_path):
+    workspace = with_each_provider(consumer, tmp_path / "vendor")
+    workspace.write({".bazelrc": (source / ".bazelrc").read_text()})
+    workspace.test(*grid.flags(), "//ci:all")
+    check_each_provider(workspace, worker="cpu-0")
 
 
 def test_a_gpu_case_sees_its_workers_device_and_builds_stay_off_that_pool(workspace, grid):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+SYSTEM_PYTHON = "/usr/bin/python3"
 # Our servers live too briefly to repay the optimising compiler, which takes a third of their CPU.
 JVM_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m"]
 
@@ -51,6 +52,13 @@ def copy_checkout(target):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(ROOT / name, target / name)
     return target
+
+
+def provision(function, *args):
+    """Calls a function of tools/lib, and returns the folder that it prints."""
+    script = f'source "$0/provision.sh" && source "$0/rule_sets.sh" && {function} "$@"'
+    command = ["bash", "-c", script, ROOT / "tools/lib", *args]
+    return Path(subprocess.check_output(command, text=True).strip())
 
 
 def git(folder, *args):

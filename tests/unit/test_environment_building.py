@@ -161,11 +161,23 @@ def test_a_failed_solve_keeps_the_old_lock_and_names_the_file(benchplan, argumen
     assert "no case uses other.yml" in benchplan("lock", "plan.yml", "other.yml").err
 
 
-def test_without_conda_the_message_says_how_to_get_it(benchplan, arguments, monkeypatch):
-    for name in ("PATH", "MAMBA_EXE", "CONDA_EXE"):
-        monkeypatch.setenv(name, "/nowhere")
-    result = benchplan(*arguments)
-    assert result.code == 2 and "micromamba is one file" in result.err
+def test_a_lock_holds_several_machines_and_never_drops_one_in_silence(benchplan, arguments):
+    def on_arm(*words):
+        with pytest.MonkeyPatch.context() as patch:
+            arm = os.uname_result((*os.uname()[:4], "aarch64"))
+            patch.setattr(os, "uname", lambda: arm)
+            return benchplan(*words)
+
+    benchplan("lock", "plan.yml")
+    assert "it holds x86_64, not aarch64, so it is not used" in on_arm("check", "plan.yml").err
+    on_arm("lock", "plan.yml")
+    assert list(json.loads(LOCK.read_text())["environments"]) == ["default/aarch64", "default"]
+    assert benchplan("check", "plan.yml", "--strict").code == 0
+    assert on_arm("check", "plan.yml", "--strict").code == 0
+
+    FILE.write_text("dependencies: [tool=2]")
+    assert "Kept aarch64, which is out of date" in benchplan("lock", "plan.yml").out
+    assert on_arm("check", "plan.yml", "--strict").code == 1
 
 
 def test_a_build_on_a_full_disk_goes_on_outside_the_cache(benchplan, arguments, monkeypatch):

@@ -1,6 +1,7 @@
-"""Real packages, through the ordinary cache."""
+"""Real conda packages, through the ordinary cache."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,11 +13,11 @@ from benchplan._environments import cache
 from benchplan._environments.build import archived
 from benchplan._environments.layout import DIGEST
 from benchplan._environments.recipe import Recipe
+from tests.support.bazel import provision
 from tests.support.environments import write_plan
 from tests.support.wheels import make_wheel
 
-CONDA = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CONDA, reason="no conda on PATH")]
+pytestmark = pytest.mark.slow
 
 # libxml2 has a program, and a script in activate.d.
 CONDA_FILE = """\
@@ -88,27 +89,33 @@ def test_a_tampered_hash_is_refused(benchplan, kind, message):
     assert result.code == 2 and message in result.err
 
 
-def test_another_cache_builds_the_same_bytes_and_leaves_the_home_alone(tmp_path, monkeypatch):
+def test_a_conda_program_builds_the_same_bytes_and_leaves_the_home_alone(tmp_path, monkeypatch):
     """tests/e2e/test_launcher.py compares two builds that have Python and pip packages."""
+    program = provision("conda_prefix", "micromamba", "micromamba") / "bin/micromamba"
     downloads = cache.cache_root() / cache.DOWNLOADS
     home = tmp_path / "home"
     (home / ".conda").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(home))
     # An ordinary prefix is registered, which shows that this is the file to watch.
     ordinary = tmp_path / "ordinary"
-    subprocess.run([CONDA, "create", "--yes", "--offline", "--prefix", ordinary], check=True)
+    subprocess.run([program, "create", "--yes", "--offline", "--prefix", ordinary], check=True)
     registry = home / ".conda/environments.txt"
     assert registry.read_text().split() == [str(ordinary)]
 
     recipe = Recipe(channels=["conda-forge"], conda=["libxml2"])
     digests = []
-    for root in (tmp_path / "one", tmp_path / "another cache"):
+    monkeypatch.delenv("CONDA_EXE", raising=False)
+    monkeypatch.setenv("PATH", os.defpath)
+    for name, tool in {"by rattler": "", "by micromamba": str(program)}.items():
+        monkeypatch.setenv("MAMBA_EXE", tool)
+        root = tmp_path / name
         root.mkdir()
-        for shared in (downloads, downloads.with_suffix(".lock")):
+        for shared in (downloads, downloads.with_suffix(".lock"), downloads.parent / "installers"):
             (root / shared.name).symlink_to(shared)
         monkeypatch.setenv("BENCHPLAN_CACHE", str(root))
         built = archived(recipe, root.name, tmp_path)
         assert built.is_relative_to(root)
         digests.append((built / DIGEST).read_text())
     assert digests[0] == digests[1]
+    assert list(downloads.rglob("libxml2-*.conda"))  # Only micromamba keeps the packed files.
     assert registry.read_text().split() == [str(ordinary)]

@@ -8,8 +8,12 @@ import sys
 import zipfile
 
 import pytest
+import tomllib
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from benchplan._bazel.bundle import RUNNER, TOOLS, bundle
+from tests.support.bazel import ROOT
 from tests.support.environments import write_plan
 
 
@@ -67,3 +71,20 @@ def test_a_case_runs_from_the_runners_zip_alone(zips, tmp_path, monkeypatch):
     enter(RUNNER, "test.run", cwd=main, env={**os.environ, **variables})
     assert json.loads((tmp_path / "out/report.json").read_text())["status"] == "PASS"
     assert (tmp_path / "out/workload.log").read_text() == "from the zip\n"
+
+
+@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+def test_the_runner_pins_every_dependency_for_each_python(python):
+    def applying(lines):
+        markers = {"python_version": python, "python_full_version": f"{python}.0"}
+        wanted = (Requirement(line.rstrip(" \\")) for line in lines if line[0].isalpha())
+        return {
+            canonicalize_name(each.name): each.specifier
+            for each in wanted
+            if not each.marker or each.marker.evaluate(markers)
+        }
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    pins = applying((ROOT / "bazel/private/runtime/requirements.txt").read_text().splitlines())
+    for name, allowed in applying([*project["dependencies"], "pip"]).items():
+        assert str(pins[name]).removeprefix("==") in allowed, name

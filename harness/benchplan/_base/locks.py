@@ -38,3 +38,14 @@ def exclusive(path: Path, wait: bool = True) -> Iterator[bool]:
         yield wait or try_exclusive(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def shared(path: Path) -> Iterator[None]:
+    """Keeps out `exclusive` for the block, but no other `shared`."""
+    descriptor = open_lock(path)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield
+    finally:
+        os.close(descriptor)

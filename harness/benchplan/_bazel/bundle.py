@@ -42,7 +42,7 @@ _RUNNER_PARTS = (
     "_bazel/strict.py",
     "_bazel/test.py",
 )
-_SUFFIXES = (".py", ".json", ".j2", ".css", ".js")
+_SUFFIXES = (".py", ".json", ".j2", ".css", ".js", ".txt")
 _PACKAGE = Path(benchplan.__file__).parent
 _MAIN = b"from benchplan._bazel.main import main\nmain()\n"
 

@@ -41,6 +41,8 @@ def unpack_bundles(repository: Path, tree: str, folder: Path) -> dict[str, Any]:
     described = {}
     for label, link in runfiles.load(repository / f"trees/{tree}.json").items():
         with tarfile.open(repository / link) as tar:
-            tar.extractall(folder, filter="data")
+            # Not the argument `filter`, which Debian 12's Python lacks.
+            tar.extraction_filter = getattr(tarfile, "data_filter", None)
+            tar.extractall(folder)
         described[label] = runfiles.load(folder / _DESCRIPTION)
     return described

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchplan._base.digests import value_digest
 from benchplan._environments.lock import lock_path, recipe_for
+from benchplan._environments.provider import PROVIDERS
 from benchplan._model.case import Case, Environment
 from benchplan._plan.plan import Plan
 
@@ -26,9 +27,12 @@ class PlanEnvironments:
         self._names: dict[Environment | None, str] = {}
         for environment in sorted({case.environment for case in plan.cases if case.environment}):
             file, python = environment.file, environment.python
-            lock = lock_path(Path(file))
-            watched.update([lock.parent, lock])
-            recipe, warning = recipe_for(environment) if Path(file).is_file() else (None, "")
+            on_worker = PROVIDERS.get(environment.provider).on_worker
+            if not on_worker:
+                lock = lock_path(Path(file))
+                watched.update([lock.parent, lock])
+            is_there = on_worker or Path(file).is_file()
+            recipe, warning = recipe_for(environment) if is_there else (None, "")
             if warning and warning not in self.warnings:
                 self.warnings.append(warning)
             name = f"{plan_name}_env_{(recipe.key() if recipe else value_digest(file))[:12]}"

@@ -20,7 +20,7 @@ def environment(args: list[str]) -> None:
 
     request = json.loads(Path(args[0]).read_bytes())
     if request["recipe"] is None:
-        raise InputError(f"{request['title']}: no such conda file; add it, or correct `conda_env`")
+        raise InputError(f"{request['title']}: no such file; add it, or correct the plan")
     export(Recipe(**request["recipe"]), request["title"], Path(args[0]).parent)
 
 

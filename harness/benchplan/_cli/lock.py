@@ -17,7 +17,10 @@ EXAMPLE = "benchplan lock ci/plan.yml ci/conda/kernels.yml"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("plan", type=Path, metavar="PLAN", help="the plan file")
     parser.add_argument(
-        "files", nargs="*", metavar="CONDA_FILE", help="those to lock (default: all of the plan's)"
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="the conda or requirements files to lock (default: all of the plan's)",
     )
 
 
@@ -27,10 +30,10 @@ def run(args: argparse.Namespace) -> int:
     for name in chosen:
         if name not in environments:
             known = ", ".join(sorted(environments)) or "none"
-            raise InputError.at(args.plan, None, f"no case uses {name}; its conda files: {known}")
+            raise InputError.at(args.plan, None, f"no case uses {name}; its environments: {known}")
     for name in chosen:
         print(f"Solving {name}", file=sys.stderr, flush=True)
-        print(f"Wrote {write_lock(environments[name])}")
+        print(*write_lock(environments[name]), sep="\n")
     if not chosen:
-        print("The plan has no conda_env to lock.")
+        print("The plan has no conda_env or requirements to lock.")
     return 0

@@ -26,7 +26,7 @@ COMMANDS = {
     "accept": "Turn a run's results into goldens and baselines.",
     "waive": "Accept a deliberate slowdown, in a file that is reviewed with it.",
     "history": "Keep results in a plain-file store and find lasting steps.",
-    "lock": "Pin every package of a plan's conda environments.",
+    "lock": "Pin every package of a plan's environments.",
     "prune": "Shrink this machine's cache of environments.",
 }
 

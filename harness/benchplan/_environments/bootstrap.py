@@ -1,36 +1,39 @@
-"""Supplies the runner's own interpreter from its lock, with the standard library alone.
+"""Makes the runner's environment, with the standard library alone: this Python, and pinned wheels.
 
-Usage: python -m benchplan._environments.bootstrap build|cached LOCK FOLDER
+Usage: python -m benchplan._environments.bootstrap REQUIREMENTS FOLDER
 """
 
 from __future__ import annotations
 
-import json
 import sys
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._environments.build import export, export_cached
+from benchplan._base.scratch import remove
+from benchplan._environments import own_python
+from benchplan._environments.build import export
+from benchplan._environments.installers import install_pinned
 from benchplan._environments.recipe import Recipe
 
-TITLE = "the runner's interpreter"
+TITLE = "the runner"
 
 
-def runtime_recipe(lock: Path) -> Recipe:
-    entry = json.loads(lock.read_bytes())["environments"]["default"]
-    return Recipe(
-        channels=["conda-forge"],
-        pip=[package["name"] for package in entry["pip"]],
-        pins={"conda": entry["conda"], "pip": entry["pip"]},
-    )
+def runtime_recipe(requirements: Path) -> Recipe:
+    lines = requirements.read_text(encoding="utf-8").splitlines()
+    return Recipe(pip=lines, provider="", interpreter=own_python.identity())
 
 
-def main(mode: str, lock: str, folder: str) -> None:
-    recipe = runtime_recipe(Path(lock))
-    if mode == "cached":
-        print(export_cached(recipe, Path(folder)))
-    else:
-        print(export(recipe, TITLE, Path(folder)))
+def install_runtime(recipe: Recipe, prefix: Path, cache: Path) -> dict[str, str]:
+    packages = own_python.copy_into(prefix)
+    site = own_python.site_packages(prefix)
+    install_pinned(recipe.pip, site, cache)
+    for unused in [site / "bin", *site.glob("numpy/**/tests")]:
+        remove(unused)
+    return packages
+
+
+def main(requirements: str, folder: str) -> None:
+    print(export(runtime_recipe(Path(requirements)), TITLE, Path(folder), install_runtime))
 
 
 if __name__ == "__main__":

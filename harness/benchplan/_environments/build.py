@@ -8,7 +8,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from email.message import Message
 from importlib import metadata
 from pathlib import Path
@@ -30,13 +30,17 @@ _UNREGISTERED = "placehold_pl"
 # Installers paste the prefix into scripts unquoted, so it holds only plain characters.
 _PLAIN_PATH = re.compile(r"[\w/.+-]{1,200}", re.ASCII)
 
+# Like `Provider.build`, which it replaces.
+Install = Callable[[Recipe, Path, Path], dict[str, str]]
 
-def archived(recipe: Recipe, title: str, fallback: Path) -> Path:
+
+def archived(recipe: Recipe, title: str, fallback: Path, install: Install | None = None) -> Path:
     """Returns a folder holding ARCHIVE and DIGEST: in the cache if possible, else in `fallback`."""
+    build = install or PROVIDERS.get(recipe.provider).build
 
     def build_under(root: Path) -> Path:
-        entry = _entry(root, recipe)
-        return store.hold(entry, lambda folder: _build(recipe, title, folder, root), root)
+        entry = root / cache.ARCHIVES / recipe.key()[:20]
+        return store.hold(entry, lambda folder: _build(recipe, build, title, folder, root), root)
 
     try:
         try:
@@ -48,20 +52,10 @@ def archived(recipe: Recipe, title: str, fallback: Path) -> Path:
         raise InputError(f"{title}: {error}") from None
 
 
-def export(recipe: Recipe, title: str, folder: Path) -> Path:
+def export(recipe: Recipe, title: str, folder: Path, install: Install | None = None) -> Path:
     """Puts the archive and an unpacked copy into a Bazel repository. Returns the copy's prefix."""
     with tempfile.TemporaryDirectory(dir=folder) as fallback:
-        return _export(archived(recipe, title, Path(fallback)), folder)
-
-
-def export_cached(recipe: Recipe, folder: Path) -> Path:
-    """Like `export`, but raises InputError where that would build the archive."""
-
-    def refuse(entry: Path) -> None:
-        raise InputError(f"{entry} is not in the cache")
-
-    root = Path(os.path.realpath(cache.cache_root()))
-    return _export(store.hold(_entry(root, recipe), refuse), folder)
+        return _export(archived(recipe, title, Path(fallback), install), folder)
 
 
 @contextlib.contextmanager
@@ -80,14 +74,14 @@ def padded_prefix(parent: Path) -> Iterator[Path]:
 
 def python_distributions(prefix: Path) -> list[Message]:
     """Returns the metadata of each one."""
-    folders = sorted({str(path.resolve()) for path in prefix.glob("lib/python*/site-packages")})
+    sites = {str(path.resolve()) for path in prefix.glob("lib/python*/site-packages")}
+    return distributions_in(sorted(sites))
+
+
+def distributions_in(folders: list[str]) -> list[Message]:
     found = (cast(Message, dist.metadata) for dist in metadata.distributions(path=folders))
     named = (fields for fields in found if fields and "Name" in fields and "Version" in fields)
     return sorted(named, key=lambda fields: (fields["Name"], fields["Version"]))
-
-
-def _entry(root: Path, recipe: Recipe) -> Path:
-    return root / cache.ARCHIVES / recipe.key()[:20]
 
 
 def _export(source: Path, folder: Path) -> Path:
@@ -97,12 +91,12 @@ def _export(source: Path, folder: Path) -> Path:
     return store.unpack_beside(folder)
 
 
-def _build(recipe: Recipe, title: str, folder: Path, root: Path) -> None:
+def _build(recipe: Recipe, install: Install, title: str, folder: Path, root: Path) -> None:
     folder.mkdir()
     # Not inside the entry: the installer of a killed build may still be writing.
     with padded_prefix(folder.with_suffix(cache.WORK)) as prefix:
         _progress(title, "installing packages (first use only)")
-        packages = PROVIDERS.get(recipe.provider).build(recipe, prefix, root)
+        packages = install(recipe, prefix, root)
         python = prefix / "bin/python"
         if python.exists():
             _progress(title, "compiling bytecode")

@@ -16,7 +16,7 @@ from pathlib import Path
 from benchplan._base import scratch
 from benchplan._base.locks import exclusive
 
-UNPACKED, ARCHIVES, MASTERS = "environments", "archives", "masters"
+UNPACKED, ARCHIVES, MASTERS, INSTALLERS = "environments", "archives", "masters", "installers"
 # Each is guarded by a file of its name with `.lock`.
 DOWNLOADS, SOLVING = "downloads", "solving"
 WORK = ".work"
@@ -47,7 +47,7 @@ def prune(root: Path, limit: float) -> tuple[int, int]:
     """Removes the entries used longest ago, except those in use. Returns bytes freed and kept."""
     entries = [
         entry.with_suffix("")
-        for kind in (UNPACKED, ARCHIVES, MASTERS)
+        for kind in (UNPACKED, ARCHIVES, MASTERS, INSTALLERS)
         for entry in root.glob(f"{kind}/*.use")
     ]
     present = (entry for entry in entries if entry.exists() or entry.with_suffix(WORK).exists())

@@ -1,10 +1,10 @@
-"""Installs a recipe with micromamba, mamba or conda, then pip."""
+"""Installs a recipe's conda packages, then its pip list."""
 
 from __future__ import annotations
 
-import errno
 import json
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -13,16 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from benchplan._base.errors import InputError
-from benchplan._base.locks import exclusive
+from benchplan._base.locks import exclusive, shared
+from benchplan._environments import installers
 from benchplan._environments.cache import DOWNLOADS
-from benchplan._environments.recipe import Recipe
+from benchplan._environments.recipe import RELOCK, Recipe
 
-_NO_CONDA = (
-    "micromamba, mamba or conda is needed to build an environment, and none is on PATH. "
-    "micromamba is one file and needs no root: "
-    "https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-)
-_RELOCK = "run `bazel run //PACKAGE:lock` or `benchplan lock PLAN` if the change is expected"
+_RELOCK = f"{RELOCK} if the change is expected"
 # A user's configuration may name mirrors and proxies, but must not change what is installed.
 # Each tool has only some of these flags.
 _NEUTRAL_FLAGS = ("--no-pyc", "--no-pin", "--no-default-packages")
@@ -43,18 +39,7 @@ def install(recipe: Recipe, prefix: Path, cache: Path, record_pip: bool = False)
     """Returns the pins of what was installed; those of pip only if `record_pip`."""
     pinned = recipe.pins.get("conda", [])
     specs = _locked_specs(recipe) or [*recipe.conda, *(["pip"] if recipe.pip else [])]
-    tool, downloads = _conda(), cache / DOWNLOADS
-    command = [tool, "create", "--yes", "--quiet", "--prefix", str(prefix), *_neutral_flags(tool)]
-    command.append("--override-channels")
-    command += [word for channel in recipe.channels for word in ("--channel", channel)]
-    settings = {
-        **_NEUTRAL_SETTINGS,
-        "CONDA_PKGS_DIRS": str(downloads),
-        "CONDA_OVERRIDE_CUDA": assumed_cuda(specs),
-        "CONDA_OVERRIDE_ARCHSPEC": assumed_cpu(specs),
-    }
-    with exclusive(downloads.with_suffix(".lock")):
-        _run("conda", [*command, *specs], settings)
+    create(prefix, recipe.channels, specs, cache)
     conda = _installed_conda(prefix)
     for package in pinned:
         if package not in conda:
@@ -62,8 +47,16 @@ def install(recipe: Recipe, prefix: Path, cache: Path, record_pip: bool = False)
     for package in conda if pinned else ():
         if package not in pinned:
             raise InputError(f"{package['name']} is needed but is not in the lock; {_RELOCK}")
-    pip = _install_pip(recipe, prefix, downloads / "pip", record_pip) if recipe.pip else []
+    pip = _install_pip(recipe, prefix, cache / DOWNLOADS / "pip", record_pip) if recipe.pip else []
     return {"conda": conda, "pip": pip}
+
+
+def create(prefix: Path, channels: list[str], specs: list[str], cache: Path) -> None:
+    """Prefers the user's own conda program, which knows all of their settings."""
+    if tool := _conda():
+        _create_with_program(tool, prefix, channels, specs, cache / DOWNLOADS)
+    else:
+        _create_with_rattler(prefix, channels, specs, cache)
 
 
 def assumed_cuda(specs: list[str]) -> str:
@@ -92,12 +85,47 @@ def _locked_specs(recipe: Recipe) -> list[str]:
     ]
 
 
-def _conda() -> str:
+def _conda() -> str | None:
     host = os.environ
     for name in ("micromamba", host.get("MAMBA_EXE"), "mamba", "conda", host.get("CONDA_EXE")):
         if name and (path := shutil.which(name)):
             return path
-    raise InputError(_NO_CONDA)
+    return None
+
+
+def _create_with_program(
+    tool: str, prefix: Path, channels: list[str], specs: list[str], downloads: Path
+) -> None:
+    command = [tool, "create", "--yes", "--quiet", "--prefix", str(prefix), *_neutral_flags(tool)]
+    command.append("--override-channels")
+    command += [word for channel in channels for word in ("--channel", channel)]
+    settings = {
+        **_NEUTRAL_SETTINGS,
+        "CONDA_PKGS_DIRS": str(downloads),
+        "CONDA_OVERRIDE_CUDA": assumed_cuda(specs),
+        "CONDA_OVERRIDE_ARCHSPEC": assumed_cpu(specs),
+    }
+    with exclusive(downloads.with_suffix(".lock")):
+        installers.run("conda", [*command, *specs], settings)
+
+
+def _create_with_rattler(prefix: Path, channels: list[str], specs: list[str], cache: Path) -> None:
+    if "defaults" in channels:
+        raise InputError("the channel `defaults` needs conda on PATH; or give the channel's URL")
+    request = {
+        "libraries": str(installers.fetched("rattler", cache)),
+        "prefix": str(prefix),
+        "channels": channels,
+        "specs": specs,
+        "downloads": str(cache / DOWNLOADS / "rattler"),
+        "cuda": assumed_cuda(specs),
+        "cpu": assumed_cpu(specs),
+    }
+    script = pkgutil.get_data(__package__, "rattler_install.py")
+    assert script is not None
+    command = [sys.executable, "-I", "-B", "-c", script.decode(), json.dumps(request)]
+    with shared((cache / DOWNLOADS).with_suffix(".lock")):
+        installers.run("conda", command, {})
 
 
 def _neutral_flags(tool: str) -> list[str]:
@@ -132,16 +160,10 @@ def _install_pip(recipe: Recipe, prefix: Path, cache: Path, record: bool) -> lis
         batches = [options + batch for batch in (hashed, unhashed) if batch]
     if record:
         command += ["--report", str(report)]
-    settings = {
-        "PATH": f"{prefix}/bin:{os.environ.get('PATH', os.defpath)}",
-        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-        "PIP_REQUIRE_VIRTUALENV": "0",
-        "PIP_ROOT_USER_ACTION": "ignore",
-        "PIP_USER": "0",
-    }
+    path = f"{prefix}/bin:{os.environ.get('PATH', os.defpath)}"
     for batch in batches:
         requirements.write_text("\n".join(batch) + "\n", encoding="utf-8")
-        _run("pip", command, settings)
+        installers.run("pip", command, {**installers.PIP_SETTINGS, "PATH": path})
     installed = json.loads(report.read_text(encoding="utf-8"))["install"] if record else []
     return sorted(map(_pip_pin, installed), key=lambda package: package["name"].lower())
 
@@ -161,20 +183,3 @@ def _pip_pin(item: dict[str, Any]) -> dict[str, str]:
 def _locked_requirement(pin: dict[str, str]) -> str:
     line = f"{pin['name']} @ {pin['url']}" if "url" in pin else f"{pin['name']}=={pin['version']}"
     return f"{line} --hash=sha256:{pin['sha256']}" if "sha256" in pin else line
-
-
-def _run(tool: str, command: list[str], settings: dict[str, str]) -> None:
-    host = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
-    done = subprocess.run(
-        command,
-        env={**host, "PYTHONNOUSERSITE": "1", **settings},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    if done.returncode:
-        said = done.stdout.decode(errors="replace")[-8000:]
-        if os.strerror(errno.ENOSPC) in said:
-            raise OSError(f"{tool} ran out of disk space; `benchplan prune` frees some")
-        print(said, file=sys.stderr)
-        raise InputError(f"{tool} could not install it, as said above; check the pins and network")

@@ -72,6 +72,9 @@ def check_conda_file(path: Path, diagnostics: Diagnostics, watched: set[Path]) -
     """Reports the file's mistakes to `diagnostics`, and returns what could be read."""
     watched.add(path)
     diagnostics = diagnostics.about(path)
+    if path.suffix in (".txt", ".in", ".toml") and not _looks_like_a_conda_file(path):
+        diagnostics.error(1, "not a conda file; name it in 'requirements', not in 'conda_env'")
+        return CondaSpec([_DEFAULT_CHANNEL], [])
     context = Context(diagnostics, homes={"pip": "the list of dependencies, as '- pip:'"})
     document = read_document(path, diagnostics)
     settings = _FILE.read(document, "a conda environment file", context) if document else None
@@ -94,6 +97,10 @@ def check_conda_file(path: Path, diagnostics: Diagnostics, watched: set[Path]) -
         variables=value_of(settings, "variables", {}),
         files=[path, *requirements.files],
     )
+
+
+def _looks_like_a_conda_file(path: Path) -> bool:
+    return path.is_file() and re.search(rb"dependencies\W?:", path.read_bytes()) is not None
 
 
 def _package_name(spec: str) -> str:

@@ -9,6 +9,8 @@ DIGEST = "environment.sha256"
 # The folder, beside an archive, in which Bazel's fetch leaves an unpacked copy.
 BESIDE = "unpacked"
 MANIFEST = "benchplan-environment.json"
+# In a prefix that only stands for a Python on the worker: a file with that one's path.
+WORKER_PYTHON = "benchplan-interpreter.txt"
 
 # Conda reserves 255 bytes for the prefix inside binaries. An environment is installed at a path of
 # this length, which packing swaps for PLACEHOLDER; any path that is no longer then fits.

@@ -1,4 +1,4 @@
-"""Flattens a `pip:` list into requirement lines that mean the same on every machine."""
+"""Flattens a `pip:` list or a requirements file into lines that mean the same on every machine."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from benchplan._documents.workspace import watch_entry
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[ =]?(.*)")
-_REMOTE = re.compile(r"(?!(\w+\+)?file:)[a-z][a-z0-9+]*://")
-_ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar.bz2")
+REMOTE = re.compile(r"(?!(\w+\+)?file:)[a-z][a-z0-9+]*://")
+ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar.bz2")
 _LOCAL = "is editable or a local path, which no worker has; build a wheel and name it in 'wheels'"
 
 
@@ -26,7 +26,7 @@ class Requirements:
         self.lines: list[str] = []
         self.files: list[Path] = []
         self._diagnostics = diagnostics
-        self._watched = watched
+        self.watched = watched
         self._open: list[str] = []
         self._seen: set[str] = set()
 
@@ -35,34 +35,41 @@ class Requirements:
         option = _OPTION.fullmatch(text)
         try:
             if option and option[1] in ("-r", "--requirement"):
-                self._include(option[2], file.parent)
+                self.include(option[2], file.parent)
             elif option:
-                _check_option(option[1], option[2])
-                self.lines.append(text)
+                self.add_option(text, option[1], option[2], file.parent)
             elif text:
-                self.lines.append(_requirement(text))
+                self.add_requirement(text, file.parent)
         except ValueError as error:
             self._diagnostics.about(file).error(line, f"{quoted(text)} {error}")
 
-    def _include(self, name: str, folder: Path) -> None:
-        if _REMOTE.match(name):
+    def add_option(self, text: str, name: str, value: str, folder: Path) -> None:
+        """Like `add_requirement` and `include`, it raises ValueError with what is wrong."""
+        _check_option(name, value)
+        self.lines.append(text)
+
+    def add_requirement(self, text: str, folder: Path) -> None:
+        self.lines.append(_requirement(text))
+
+    def include(self, name: str, folder: Path) -> None:
+        if REMOTE.match(name):
             raise ValueError("can change unseen; keep a copy of that file in the workspace")
         path = folder / name.strip("'\"").removeprefix("file:")
         if not os.path.isfile(path):
-            watch_entry(path, self._watched)
+            watch_entry(path, self.watched)
             raise ValueError("names no file; give its path from this file's folder")
         real = os.path.realpath(path)
         if real in self._open or len(self._open) >= limits.MAX_DEPTH:
             raise ValueError("includes itself, or is nested too deeply; remove it")
         if real not in self._seen:
             self._seen.add(real)
-            self._watched.add(path)
+            self.watched.add(path)
             self.files.append(path)
             self._open.append(real)
-            self._read(path)
+            self.read(path)
             self._open.pop()
 
-    def _read(self, path: Path) -> None:
+    def read(self, path: Path) -> None:
         try:
             text = read_text(path, limits.MAX_FILE_BYTES)
         except InputError as error:
@@ -80,9 +87,7 @@ class Requirements:
 def _check_option(name: str, value: str) -> None:
     if name in ("-c", "--constraint"):
         raise ValueError("is not supported; pin the versions in the list, or lock the environment")
-    if name in ("-e", "--editable") or (
-        name in ("-f", "--find-links") and not _REMOTE.match(value)
-    ):
+    if name in ("-e", "--editable") or (name in ("-f", "--find-links") and not REMOTE.match(value)):
         raise ValueError(_LOCAL)
 
 
@@ -90,7 +95,7 @@ def _requirement(text: str) -> str:
     """Returns the line in its standard spelling, so that spacing changes no key."""
     from packaging.requirements import InvalidRequirement, Requirement
 
-    if _REMOTE.match(text):
+    if REMOTE.match(text):
         return text
     specifier, dashes, options = text.partition(" --")
     try:
@@ -99,6 +104,6 @@ def _requirement(text: str) -> str:
         local = specifier.startswith((".", "~", "file:")) or "/" in specifier
         message = _LOCAL if local else "is not a pip requirement; write it like name==1.2"
         raise ValueError(message) from None
-    if requirement.name.endswith(_ARCHIVES) or not _REMOTE.match(requirement.url or "https://"):
+    if requirement.name.endswith(ARCHIVES) or not REMOTE.match(requirement.url or "https://"):
         raise ValueError(_LOCAL)
     return f"{requirement}{dashes}{options}"

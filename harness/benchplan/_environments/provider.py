@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from benchplan._base.plugins import Plugins
+from benchplan._environments.layout import MANIFEST
 
 if TYPE_CHECKING:
     from benchplan._documents.diagnostics import Diagnostics
@@ -21,9 +23,11 @@ class Provider(ABC):
 
     Attributes:
         summary: What the plan's reference says of its option.
+        on_worker: The option is an absolute path on the worker, and no file of the workspace.
     """
 
     summary: ClassVar[str]
+    on_worker: ClassVar[bool] = False
 
     @abstractmethod
     def check(self, file: Path, diagnostics: Diagnostics, watched: set[Path]) -> None:
@@ -32,6 +36,10 @@ class Provider(ABC):
     @abstractmethod
     def request(self, file: Path, python: str) -> tuple[Recipe, str]:
         """Returns the recipe without pins, and a key that changes only with the file's meaning."""
+
+    def needs_lock(self, recipe: Recipe) -> bool:
+        """False where a lock of ours would have nothing to pin."""
+        return True
 
     @abstractmethod
     def lock(self, recipe: Recipe, prefix: Path, cache: Path) -> dict[str, Any]:
@@ -44,6 +52,11 @@ class Provider(ABC):
     @abstractmethod
     def activate(self, prefix: Path, variables: Mapping[str, str]) -> dict[str, str]:
         """Returns a workload's variables, once it runs in the environment."""
+
+    def packages(self, prefix: Path) -> dict[str, str]:
+        """Returns the version of each package that a workload finds there."""
+        versions: dict[str, str] = json.loads((prefix / MANIFEST).read_bytes())["packages"]
+        return versions
 
 
 PROVIDERS = Plugins[Provider]("benchplan._environments.providers", "PROVIDER")

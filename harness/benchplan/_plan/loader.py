@@ -95,7 +95,7 @@ def _check_environments(
 ) -> None:
     checked = set()
     for case, cell in cases:
-        if case.environment is None:
+        if case.environment is None or PROVIDERS.get(case.environment.provider).on_worker:
             continue
         option, path = case.environment.provider, case.environment.file
         if not workspace.exists(path):

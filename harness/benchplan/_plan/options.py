@@ -95,10 +95,13 @@ COMMAND = {
         ListOf(Template(AT_LOAD, values.PATH_OR_LABEL), "a list of paths, globs or labels"),
         "Files and folders that the workload reads.",
     ),
-    **{name: Key(values.PATH, provider.summary) for name, provider in PROVIDERS.all().items()},
+    **{
+        name: Key(values.WORKER_PATH if provider.on_worker else values.PATH, provider.summary)
+        for name, provider in PROVIDERS.all().items()
+    },
     "python": Key(
         ListOf(values.PYTHON, "a list of versions", unique=True),
-        "One case for each, with that Python in `conda_env`, which is then required.",
+        "One case for each, with that Python. It needs `requirements` or `conda_env`.",
     ),
     "wheels": Key(_WHEELS, "Wheels of the package under test, installed in this order."),
     "libraries": Key(_LIBRARIES, "Shared libraries, or folders of them, for the loader's path."),

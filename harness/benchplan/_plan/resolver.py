@@ -25,6 +25,7 @@ from benchplan._plan.reading import require_options
 from benchplan._plan.values import PACKAGE
 
 _PROVIDER_OPTIONS = PROVIDERS.names()
+_BUILT_PROVIDERS = [name for name, provider in PROVIDERS.all().items() if not provider.on_worker]
 _FORMATS = FORMATS.all()
 _TARGETS = {name: key.target.rpartition(".") for name, key in OPTIONS.items() if key.target}
 _SOURCES = {
@@ -150,8 +151,8 @@ class _Resolver:
         if len(given) > 1:
             message = f"{' and '.join(given)} both give the environment; set one of them to ''"
             error(options[given[-1]].line, message)
-        if self._id.python and not given:
-            wanted = " or ".join(_PROVIDER_OPTIONS)
+        if self._id.python and not set(given) & set(_BUILT_PROVIDERS):
+            wanted = " or ".join(_BUILT_PROVIDERS)
             error(options["python"].line, f"'python' needs a {wanted} in which to install it")
         if not given or options[given[0]].value is None:
             return None

@@ -85,6 +85,12 @@ def workspace_path(text: str) -> str:
     return path
 
 
+def _worker_path(text: str) -> str:
+    if text and not posixpath.isabs(text):
+        raise ValueError("give it as the worker has it, such as /usr/bin/python3")
+    return text
+
+
 def _path_or_label(text: str) -> str:
     if not text:
         raise ValueError
@@ -224,6 +230,7 @@ NAME = Scalar("a name", _name, ANY_SCALAR)
 BOOLEAN = _words({**_YES_NO, "1": True, "0": False}, "yes or no", {"enum": [*_SWITCH, 0, 1]})
 COMPARE = Scalar("yes, no, outputs or timing", _compare, {"enum": [*_SWITCH, "outputs", "timing"]})
 PATH = Scalar("a path", lambda text: text and workspace_path(text), ANY_SCALAR)
+WORKER_PATH = Scalar("an absolute path", _worker_path, ANY_SCALAR)
 PATH_OR_LABEL = Scalar("a path or label", _path_or_label, ANY_SCALAR)
 LABEL = Scalar("a label", _label, STRING)
 PACKAGE = Scalar("a path or label", _package, STRING)

@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from benchplan._devices.claim import DEVICES_VARIABLE, claimed
 from benchplan._devices.nvml.location import with_driver
-from benchplan._environments.layout import MANIFEST
 from benchplan._environments.provider import PROVIDERS
 from benchplan._environments.variables import base_variables, source
 from benchplan._model.case import Case
@@ -21,6 +20,7 @@ from benchplan._model.invocation import command, fill, platform_variables
 from benchplan._model.observation import SideName
 from benchplan._model.own_series import PROCESS_MEMORY
 from benchplan._model.verdict import Finding
+from benchplan._runner.hub_packages import hub_packages
 from benchplan._runner.job import SIDE_FOLDERS, Job
 from benchplan._runner.short_tmpdir import with_short_tmpdir
 from benchplan._sampling.command import Command
@@ -68,7 +68,10 @@ def prepared(job: Job, shard: int, work: Path, log: Log) -> Iterator[Stage]:
     """Holds the case's lease for the block. Each side's results go into a folder in `work`."""
     case, request = job.case, job.request
     prefixes = _unpacked_environments(job)
-    variables = {name: _side_variables(job, name, shard, prefixes[name]) for name in job.sides}
+    trees = {name: _installed_wheels(job, name, shard, prefixes[name]) for name in job.sides}
+    variables = {
+        name: _side_variables(job, name, shard, prefixes[name], trees[name]) for name in job.sides
+    }
     # Where the plan's own budget leaves no headroom, waiting still gets half of the limit.
     budget = case.longest_seconds + _RESERVE_SECONDS
     patience = max(request.time_limit - budget, request.time_limit / 2)
@@ -84,10 +87,7 @@ def prepared(job: Job, shard: int, work: Path, log: Log) -> Iterator[Stage]:
             commands,
             {name: own[name] for name in [*shown, *case.treatment.env]},
             claim.description,
-            {
-                name: _package_versions(prefixes[name], side.files.wheels)
-                for name, side in job.sides.items()
-            },
+            {name: _package_versions(job, name, prefixes[name], trees[name]) for name in job.sides},
             claim.watch,
             [*claim.warnings, *_cpu_builds(job, prefixes)],
         )
@@ -108,9 +108,24 @@ def _unpacked(archive: Path | None, scratch: Path) -> Path | None:
     return acquire(archive, scratch)
 
 
-def _package_versions(prefix: Path | None, wheels: Path | None) -> dict[str, str]:
-    versions = json.loads((prefix / MANIFEST).read_bytes())["packages"] if prefix else {}
-    return {**versions, **(json.loads((wheels / venv.MANIFEST).read_bytes()) if wheels else {})}
+def _installed_wheels(job: Job, name: SideName, shard: int, prefix: Path | None) -> Path | None:
+    tree = job.sides[name].files.wheels
+    if not (tree and prefix and venv.is_on_worker(prefix)):
+        return tree
+    from benchplan._wheels.on_worker import install_waiting
+
+    return install_waiting(tree, prefix, _side_folder(job, name, shard) / "wheels")
+
+
+def _package_versions(
+    job: Job, name: SideName, prefix: Path | None, wheels: Path | None
+) -> dict[str, str]:
+    environment, _ = job.environment_of(name)
+    return {
+        **(PROVIDERS.get(environment.provider).packages(prefix) if environment and prefix else {}),
+        **(json.loads((wheels / venv.MANIFEST).read_bytes()) if wheels else {}),
+        **hub_packages(job.sides[name]),
+    }
 
 
 def _cpu_builds(job: Job, prefixes: dict[SideName, Path | None]) -> list[Finding]:
@@ -133,7 +148,9 @@ def _side_folder(job: Job, name: SideName, shard: int) -> Path:
     return job.scratch / f"{SIDE_FOLDERS[name]}{shard}"
 
 
-def _side_variables(job: Job, name: SideName, shard: int, prefix: Path | None) -> dict[str, str]:
+def _side_variables(
+    job: Job, name: SideName, shard: int, prefix: Path | None, wheels: Path | None
+) -> dict[str, str]:
     """Builds the side's virtual environment, and returns its variables.
 
     Each side has a home of its own, so that neither runs kernels that the other compiled.
@@ -149,10 +166,10 @@ def _side_variables(job: Job, name: SideName, shard: int, prefix: Path | None) -
     environment, _ = job.environment_of(name)
     if prefix and environment:
         variables = PROVIDERS.get(environment.provider).activate(prefix, variables)
-    if prefix or files.wheels or job.request.own_python:
-        venv.make_venv(folder / "venv", prefix, files.wheels)
+    if prefix or wheels or job.request.own_python:
+        venv.make_venv(folder / "venv", prefix, wheels)
         variables["PATH"] = f"{folder}/venv/bin:{variables['PATH']}"
-    if borrowed := borrowed_folders(files.wheels, prefix):
+    if borrowed := borrowed_folders(wheels, prefix):
         variables = _with_libraries(variables, borrowed)
     if len({side.build.env.get("PYTHONPATH") for side in job.sides.values()}) > 1:
         # The plan tells the sides apart by it, so the wheels must not come first.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 
 # Several times the largest common last-level cache.
 _EVICTION_BYTES = 160 * 2**20
@@ -17,6 +18,7 @@ def describe_host() -> dict[str, str]:
         "system": f"{system.sysname} {system.release} {system.machine}",
         "cpu": _cpu_model() or system.machine,
         "cores": str(os.cpu_count()),
+        "runner": f"Python {' '.join(sys.version.split())}",
         "user": os.environ.get("USER", str(os.getuid())),
     }
 

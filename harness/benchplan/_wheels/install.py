@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import configparser
 import json
+import shutil
 import subprocess
 import zipfile
 import zlib
@@ -25,7 +26,7 @@ from benchplan._environments.build import python_distributions
 from benchplan._environments.bytecode import compile_tree, use_python_on_path
 from benchplan._wheels.borrowed import record_search_paths
 from benchplan._wheels.requirements import Python, check_requirements
-from benchplan._wheels.venv import MANIFEST, base_python
+from benchplan._wheels.venv import MANIFEST, WAITING, base_python, is_on_worker
 
 _QUERY = "import sys, json; print(json.dumps([sys.version_info[:3], getattr(sys, 'abiflags', '')]))"
 _PRECEDENCE_MODULE = "_benchplan_precedence"
@@ -45,12 +46,27 @@ _DAMAGE = (
 
 
 def install(wheels: list[Path], prefix: Path | None, tree: Path) -> None:
-    """Installs in order, for the environment at `prefix`; a later wheel's files win."""
+    """Installs in order, for the environment at `prefix`; a later wheel's files win.
+
+    For a Python on the worker they are only put into `tree`, to wait for `on_worker`.
+    """
+    if is_on_worker(prefix):
+        for number, wheel in enumerate(wheels):
+            (tree / WAITING / str(number)).mkdir(parents=True)
+            shutil.copyfile(wheel, tree / WAITING / str(number) / wheel.name)
+        return
     python, has_packages = base_python(prefix)
     answer = subprocess.check_output([python, "-E", "-S", "-B", "-c", _QUERY], env={}, cwd="/")
-    target = Python(*json.loads(answer))
+    provided = python_distributions(prefix) if prefix and has_packages else []
+    install_for(wheels, python, Python(*json.loads(answer)), provided, tree)
+
+
+def install_for(
+    wheels: list[Path], python: Path, target: Python, provided: list[Message], tree: Path
+) -> None:
+    """`target` describes the program `python`, which already has the packages `provided`."""
     if target.version[0] < 3:
-        raise InputError("wheels need Python 3; change the pin in `conda_env`")
+        raise InputError("wheels need Python 3; give the case another Python")
     site = tree / target.site_packages
     metadata = {}
     # As with pip, a later wheel of the same project replaces the earlier one whole.
@@ -60,7 +76,6 @@ def install(wheels: list[Path], prefix: Path | None, tree: Path) -> None:
             metadata[wheel.name] = _install_one(wheel, tree, site)
         except _DAMAGE as error:
             raise InputError(f"{wheel.name}: not a valid wheel ({error}); rebuild it") from None
-    provided = python_distributions(prefix) if prefix and has_packages else []
     check_requirements(metadata, provided, target)
     for script in tree.glob("bin/*"):
         if script.is_file():

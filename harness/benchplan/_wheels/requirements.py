@@ -54,11 +54,11 @@ def _misfits(name: str, metadata: Message, python: Python) -> Iterator[str]:
         yield f"is not built for Python {python} on Linux {os.uname().machine}; change either"
     needed = metadata.get("Requires-Python", "")
     if not SpecifierSet(needed).contains(str(python)):
-        yield f"requires Python {needed}, not {python}; change the pin in `conda_env`"
+        yield f"requires Python {needed}, not {python}; give the case another Python"
 
 
 def _unmet(wheel: Message, installed: dict[str, Message], python: Python) -> Iterator[str]:
-    """Follows `name[extra]` into what the extra adds, and no further: conda solved the rest."""
+    """Follows `name[extra]` into what the extra adds, and no further: the solver did the rest."""
     markers = dict.fromkeys(("python_full_version", "implementation_version"), str(python))
     markers["python_version"] = str(python).rpartition(".")[0]
 
@@ -74,7 +74,7 @@ def _unmet(wheel: Message, installed: dict[str, Message], python: Python) -> Ite
             wanted = f"requires {requirement.name}{requirement.specifier}"
             wanted += f" for {metadata['Name']}[{extra}]" if extra else ""
             if found is None:
-                yield f"{wanted}, which is not installed; add it to `conda_env` or `wheels`"
+                yield f"{wanted}, which is not installed; add it to the environment or `wheels`"
             elif not requirement.specifier.contains(found["Version"], prereleases=True):
                 yield f"{wanted}, but {found['Version']} is installed; change its pin"
             else:

@@ -1,4 +1,4 @@
-"""Lays a virtual environment over a conda prefix and installed wheels, with links."""
+"""Lays a virtual environment over an environment's prefix and installed wheels, with links."""
 
 from __future__ import annotations
 
@@ -7,7 +7,15 @@ import sys
 from collections.abc import Container
 from pathlib import Path
 
+from benchplan._environments.layout import WORKER_PYTHON
+
 MANIFEST = "benchplan-wheels.json"
+# In a tree for a Python on the worker: wheels not yet installed, each in a numbered folder.
+WAITING = "waiting"
+
+
+def is_on_worker(prefix: Path | None) -> bool:
+    return prefix is not None and (prefix / WORKER_PYTHON).exists()
 
 
 def base_python(prefix: Path | None) -> tuple[Path, bool]:
@@ -23,6 +31,13 @@ def make_venv(folder: Path, prefix: Path | None, tree: Path | None) -> None:
     programs.mkdir(parents=True)
     if has_packages and not tree:
         return  # The environment's own `python` comes next on PATH.
+    base = prefix if has_packages else None
+    if prefix and is_on_worker(prefix):
+        from benchplan._environments.worker_python import survey
+
+        worker = survey(prefix)
+        python, base = Path(worker.program), Path(worker.prefix)
+        has_packages = False  # The tree itself adds the worker's.
     (folder / "pyvenv.cfg").write_text(
         f"home = {python.parent}\ninclude-system-site-packages = {str(has_packages).lower()}\n"
     )
@@ -31,7 +46,7 @@ def make_venv(folder: Path, prefix: Path | None, tree: Path | None) -> None:
     for name, target in links.items():
         (programs / name).symlink_to(target)
     # Packages of both kinds look for their libraries and data under sys.prefix.
-    layers = {".wheels": tree, ".conda": prefix if has_packages else None}
+    layers = {".wheels": tree, ".base": base}
     # Links go through these, as ext4 makes and removes one under 60 bytes several times faster.
     for name, layer in layers.items():
         if layer:
