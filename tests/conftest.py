@@ -30,6 +30,7 @@ LONG_GROUPS = {
         "e2e/test_devices",
         "e2e/test_control",
         "e2e/test_waivers",
+        "e2e/test_cause",
         "e2e/test_tutorial",
         "e2e/test_environments",
     ],

@@ -24,11 +24,16 @@ _SUBPACKAGE = "plan_tests: the tests' names would lead into the package '{}'; re
 _TOOLS = {
     "accept": ("tools.accept", True),
     "compare": ("compare.run", False),
+    "explain": ("by_hand.explain", False),
     "history": ("tools.history", True),
     "lock": ("tools.lock", False),
     "report": ("tools.report", True),
+    "shell": ("by_hand.shell", False),
     "waive": ("tools.waive", False),
 }
+
+# Any other tool came after the first release, and so gives way to a target that had its name.
+_FIRST_TOOLS = ["accept", "compare", "history", "lock", "report"]
 
 def plan_tests(name, plan, package = None, version = "", strict = False, prefix = "", tags = [], visibility = None):
     """Declares a `py_test` for each case of a plan, `test_suite`s over them, and the tools.
@@ -56,7 +61,7 @@ def plan_tests(name, plan, package = None, version = "", strict = False, prefix 
     for test in plan.tests:
         _declare_test(name, plan, test, platforms[test["platform"]], prefix, tags, visibility)
 
-    reserved = ["all", "all-targets", "all_wheels"] + _TOOLS.keys()
+    reserved = ["all", "all-targets", "all_wheels"] + _FIRST_TOOLS
     suites = suite_targets(plan.suites, plan.pipelines, reserved + [name]) | plan.groups
     suites = {prefix + key: tests for key, tests in suites.items()}
     suites[name] = [test["name"] for test in plan.tests]
@@ -153,7 +158,8 @@ def _declare_tools(name, plan, packages, platforms, prefix, visibility):
     public = _HIDDEN | {"visibility": visibility}
     for tool, (entry, stamped) in _TOOLS.items():
         files = {"WIRING": ":{}.wiring.{}".format(name, stamped)}
-        harness_binary(name = prefix + tool, entry = entry, files = files, **public)
+        is_taken = tool not in _FIRST_TOOLS and native.existing_rule(prefix + tool) != None
+        harness_binary(name = prefix + tool + (".tool" if is_taken else ""), entry = entry, files = files, **public)
     labels = {label: None for labels in packages.values() for label in labels}.keys()
     if labels:
         wheel_package(name = prefix + "all_wheels", srcs = labels, **public)

@@ -38,7 +38,7 @@ def test_suites_and_pipelines_may_share_a_name_or_take_a_reserved_one(consumer):
         x-suite: &suite {runner: 'true', compare: no, workloads: {w: {}}}
         SUITES:
           train: {<<: *suite, platforms: {cpu: {pipelines: [all]}}}
-          other: {<<: *suite, platforms: {cpu: {pipelines: [train]}}}
+          other: {<<: *suite, platforms: {cpu: {pipelines: [train, shell]}}}
         """)
     listed = consumer.bazel("query", "kind(test_suite, //ci:all)", "--output=xml").stdout
     suites = {
@@ -50,6 +50,8 @@ def test_suites_and_pipelines_may_share_a_name_or_take_a_reserved_one(consumer):
     assert suites["//ci:train.suite"] == {train}
     assert suites["//ci:train.pipeline"] == {other}
     assert suites["//ci:all.pipeline"] == {train}
+    assert suites["//ci:shell"] == {other}
+    assert {"//ci:shell.tool", "//ci:explain"} <= query(consumer, "kind(py_binary, //ci:all)")
 
 
 def test_warnings_notes_and_misspellings_are_pointed_out_and_strict_fails_on_a_warning(consumer):

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from benchplan._base.digests import value_digest
 from benchplan._base.errors import InputError
@@ -51,24 +54,39 @@ def run(args: list[str]) -> int:
             "none of these cases can be timed here: each has `compare: no`, or a platform that "
             "--define=benchplan_platforms does not name"
         )
-    commit = git("rev-parse", "--verify", "--end-of-options", f"{options.ref}^{{commit}}")
+    with control_from(options.ref, wiring, timed, flags) as other:
+        _say("comparing; cases that cannot be timed run as usual")
+        events, patterns = other.work / "events.json", other.work / "targets.txt"
+        remove(events)
+        patterns.write_text("\n".join(cases) + "\n")
+        command = ["test", "--keep_going", "--skip_incompatible_explicit_targets", *flags]
+        command += [*other.flags, f"--build_event_json_file={events}"]
+        tested = bazel([*command, f"--target_pattern_file={patterns}"], check=False).returncode
+        report = ["report", str(wiring.testlogs), "--out", REPORT_FOLDER]
+        report += [f"--build-events={events}", f"--control-commit={other.commit}"]
+        return on_results(wiring, report, []) or int(bool(tested))
 
+
+class BuiltControl(NamedTuple):
+    """Under `flags`, the cases have the commit as their control. `work` is ours for the while."""
+
+    commit: str
+    flags: list[str]
+    work: Path
+
+
+@contextlib.contextmanager
+def control_from(
+    ref: str, wiring: Wiring, cases: list[Case], flags: list[str]
+) -> Iterator[BuiltControl]:
+    commit = git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     # One folder for each workspace, so that the next comparison builds only what differs.
     work = cache_root() / "controls" / value_digest(str(wiring.workspace))[:12]
     work.mkdir(parents=True, exist_ok=True)
     with exclusive(work / "lock"):
         _say(f"building the control from {commit[:12]}")
-        built = build_control(wiring, timed, commit, work, flags)
-        _say("comparing; cases that cannot be timed run as usual")
-        events, patterns = work / "events.json", work / "targets.txt"
-        remove(events)
-        patterns.write_text("\n".join(cases) + "\n")
-        command = ["test", "--keep_going", "--skip_incompatible_explicit_targets", *flags]
-        command += [f"--repo_env={control.VARIABLE}={built}", f"--build_event_json_file={events}"]
-        tested = bazel([*command, f"--target_pattern_file={patterns}"], check=False).returncode
-        report = ["report", str(wiring.testlogs), "--out", REPORT_FOLDER]
-        report += [f"--build-events={events}", f"--control-commit={commit}"]
-        return on_results(wiring, report, []) or int(bool(tested))
+        built = build_control(wiring, cases, commit, work, flags)
+        yield BuiltControl(commit, [f"--repo_env={control.VARIABLE}={built}"], work)
 
 
 def _chosen_cases(wiring: Wiring, targets: list[str]) -> dict[str, Case]:

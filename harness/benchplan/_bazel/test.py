@@ -28,7 +28,7 @@ def run(args: list[str]) -> int:
     workspace = os.environ.get("BUILD_WORKSPACE_DIRECTORY")
     if status_file := os.environ.get("TEST_SHARD_STATUS_FILE"):
         Path(status_file).touch()
-    files = _TestFiles()
+    files = FilesOfTest()
     case, label = files.case, os.environ["TEST_TARGET"]
     request = Request(
         case,
@@ -59,7 +59,7 @@ def _shards(case: Case) -> Sequence[int]:
     return [int(os.environ["TEST_SHARD_INDEX"])]
 
 
-class _TestFiles:
+class FilesOfTest:
     """The `Files` of a test, out of its runfiles."""
 
     def __init__(self) -> None:
