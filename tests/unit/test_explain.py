@@ -10,7 +10,7 @@ import pytest
 
 from benchplan._model.case import Build, Case, Platform
 from benchplan._model.case_id import CaseId
-from benchplan._model.health import Health
+from benchplan._model.health import Health, no_watch
 from benchplan._model.observation import Launch
 from benchplan._model.verdict import Verdict
 from benchplan._runner.explaining import explain_red
@@ -96,8 +96,9 @@ def test_a_planted_python_function_comes_first(bench):
 
 
 @slow
-def test_both_sides_of_a_bench_workload_make_the_same_calls(bench):
-    python_plan(bench, FUNCTIONS + BENCH, format="bench")
+@pytest.mark.parametrize("turns", ["yes", "no"])
+def test_both_sides_of_a_bench_workload_make_the_same_calls(bench, turns):
+    python_plan(bench, FUNCTIONS + BENCH, format="bench", turns=turns)
     explanation = explain(bench, "--metric", "both", "--profiler", "py-spy")
     assert first(explanation) == ("py-spy", "planted", "work.py")
     # Had each side run for the same time, `steady` would have shrunk to a third.
@@ -114,6 +115,12 @@ def test_a_planted_pytorch_operator_comes_first(bench, torch_python):
     assert explanation["parts"][0]["calls"] == [1, 1]
     traces = list(Path("raw").rglob("trace-*.json"))
     assert ["aten::sort" in path.read_text() for path in traces] == [True, True]
+
+
+def test_a_pattern_that_matches_no_series_gives_no_table(bench):
+    explanation = explain(python_plan(bench, FUNCTIONS + BENCH, format="bench"), "--metric", "typo")
+    assert explanation["parts"] == []
+    assert "timed none of the series" in explanation["notes"][0]
 
 
 def compile_for_perf(*flags):
@@ -210,7 +217,9 @@ def test_packages_and_the_devices_health_are_listed_and_secrets_are_not(tmp_path
         Launch("control", health=[Health(sm_clock_mhz=1980, temperature_celsius=69)]),
     ]
     verdict = Verdict(status="FAIL", launches=launches)
-    found = explain_red(case, Stage({}, {}, {}, packages), verdict, tmp_path, None).differences
+    found = explain_red(
+        case, Stage({}, {}, {}, packages, no_watch, []), verdict, tmp_path, None
+    ).differences
     assert [(item.name, item.control, item.treatment) for item in found] == [
         ("command", "run", "run --key=[redacted]"),
         ("clock, MHz", "1980", "1200"),
@@ -227,6 +236,12 @@ def test_parts_are_ranked_by_what_they_add_to_their_own_series():
 
     parts = ranked(profile(2e-6, 1.1), profile(1e-6, 1.0))
     assert [(part.place, round(part.share, 2)) for part in parts] == [("small", 1), ("large", 0.1)]
+
+
+def test_a_difference_that_sampling_alone_could_give_is_left_out():
+    new = {Spot("rare"): Cost(0.04), Spot("grown"): Cost(1.5)}
+    old = {Spot("rare"): Cost(0.02), Spot("grown"): Cost(1.0)}
+    assert [part.name for part in ranked(new, old, sample_seconds=0.0025)] == ["grown"]
 
 
 def test_a_function_is_followed_into_a_program_of_another_name():

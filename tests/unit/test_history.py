@@ -365,8 +365,7 @@ def test_a_mistaken_mark_changes_nothing(project, flags, message):
 def test_a_step_comes_with_the_command_that_bisects_it(project, fields, start):
     project.fill([*GOOD, 130, 131], **fields)
     command = project.ask().out.partition("bisect: ")[2].splitlines()[0]
-    ends = ["--good", "rev7", "--bad", "rev8"]
-    assert shlex.split(command) == [*start, "s/w/cpu", *CASE.flags, *ends]
+    assert shlex.split(command) == [*start, "s/w/cpu", "--good", "rev7", "--bad", "rev8"]
 
 
 def test_a_step_that_the_first_release_announced_is_kept_while_it_lasts(project):

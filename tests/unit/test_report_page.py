@@ -360,8 +360,7 @@ def test_the_command_that_bisects_a_step_can_be_copied(visit):
     page.locator("#trends").get_by_role("button", name="Copy").first.click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     copied = page.evaluate("navigator.clipboard.readText()")
-    assert copied.startswith("bazel run //ci:bisect -- ops/matmul/cpu ")
-    assert copied.endswith(" --good commit25 --bad commit26")
+    assert copied == "bazel run //ci:bisect -- ops/matmul/cpu --good commit25 --bad commit26"
 
 
 def test_steps_that_recovered_or_were_accepted_say_so_and_raise_no_alert(visit):

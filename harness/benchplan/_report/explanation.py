@@ -30,14 +30,6 @@ def tables(explanation: Explanation) -> list[Table]:
     return found
 
 
-def notes(explanation: Explanation) -> list[str]:
-    is_level = explanation.profiler and not explanation.parts
-    return [
-        *explanation.notes,
-        *([f"{explanation.profiler} found no difference"] if is_level else []),
-    ]
-
-
 def terminal_lines(explanation: Explanation) -> list[str]:
     lines = []
     for table in tables(explanation):
@@ -53,7 +45,7 @@ def terminal_lines(explanation: Explanation) -> list[str]:
                 for at, (cell, width) in enumerate(zip(row, widths, strict=True))
             ]
             lines.append(f"  {'  '.join(cells)}".rstrip())
-    return lines + [f"Note: {note}" for note in notes(explanation)]
+    return lines + [f"Note: {note}" for note in explanation.notes]
 
 
 def _parts(explanation: Explanation) -> Table:

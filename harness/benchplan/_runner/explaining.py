@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from benchplan._model.case import Build, Case
 from benchplan._model.explanation import PROFILES_FOLDER, Difference, Explanation
 from benchplan._model.health import Health
-from benchplan._model.matching import identity
 from benchplan._model.observation import Launch, SideName
 from benchplan._model.series import Series
 from benchplan._model.verdict import Verdict
@@ -43,12 +42,14 @@ def explain_red(case: Case, stage: Stage, verdict: Verdict, out: Path, log: Log)
     if not any(f.kind == "performance" and f.severity == "failure" for f in verdict.findings):
         differences = _differences(case, stage, verdict.launches)
         return _redacted(case, Explanation(differences=differences, notes=[_NOT_SLOW]))
-    slower = {identity(row) for row in verdict.comparisons if row.verdict == "slower"}
+    slower = [row for row in verdict.comparisons if row.verdict == "slower"]
     seconds = case.explain_minutes * 60
     log.say(f"profiling, for at most {seconds:g} s")
 
     def is_wanted(series: Series) -> bool:
-        return identity(series) in slower or not slower
+        """A rate, such as `softmax GB/s`, stands for the series that it comes from."""
+        names = [f"{row.name} " for row in slower if row.params == series.params]
+        return not slower or any(name.startswith(f"{series.name} ") for name in names)
 
     try:
         return explain(case, stage, is_wanted, out, seconds, measured=verdict.launches)
@@ -67,9 +68,14 @@ def explain(
 ) -> Explanation:
     """The device's health is that of the `measured` launches, or else of the profiled ones."""
     redactor = Redactor(passed_variables(case).values())
-    session = Session(case, stage.commands, is_wanted, out / PROFILES_FOLDER, redactor, seconds)
+    folder = out / PROFILES_FOLDER
+    session = Session(case, stage.commands, is_wanted, folder, redactor, seconds, stage.watch)
     name, parts = session.profile(profiler)
-    notes = [*dict.fromkeys(session.notes), *([_NO_CONTROL] if parts and not case.control else [])]
+    notes = list(dict.fromkeys(session.notes))
+    if name and not case.control:
+        notes.append(_NO_CONTROL)
+    elif name and not any(part.share > 0 for part in parts):
+        notes.append(f"{name} found nothing that grew by more than its own noise")
     differences = _differences(case, stage, measured or session.launches)
     return _redacted(case, Explanation(name, parts, differences, notes))
 

@@ -36,7 +36,7 @@ class Observer(Protocol):
 
 
 class Launcher:
-    """Serves one attempt, whose time starts now. `serve` answers a bench workload in its place."""
+    """Serves one attempt, whose time starts now. `serve` answers bench workloads in its place."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Launcher:
         commands: Mapping[SideName, Command],
         observer: Observer,
         log: Log,
-        serve: Callable[[LiveLaunch, Command], None] | None = None,
+        serve: Callable[[Sequence[tuple[LiveLaunch, Command]]], None] | None = None,
         watch: Watch = no_watch,
     ) -> None:
         self._serve = serve
@@ -147,6 +147,6 @@ class Launcher:
 
         pairs = [(live, self._commands[side]) for side, live in lives.items()]
         if self._serve:
-            self._serve(*pairs[0])
-            return
-        converse(pairs, is_open, self._case.tolerance_for)
+            self._serve(pairs)
+        else:
+            converse(pairs, is_open, self._case.tolerance_for)

@@ -34,7 +34,6 @@ def render_page(run: Run, trends: Sequence[Trend]) -> str:
         counted=wording.counted,
         duration=wording.duration,
         efficiency=wording.efficiency,
-        explanation_notes=explanation.notes,
         explanation_tables=explanation.tables,
         facets=table.facets_of,
         health_figures=health.health_figures,

@@ -21,23 +21,31 @@ def converse(
     tolerance_for: Callable[[Series], float],
 ) -> None:
     """Serves one workload, or two, until they end. Leaves BENCH_FILE among each one's results."""
+
+    def time(asking: list[Conversation], series: Series) -> None:
+        if len(asking) == 2:
+            timing.time_in_turns(asking[0], asking[1], tolerance_for(series))
+        else:
+            timing.time_alone(asking[0])
+
     with contextlib.ExitStack() as stack:
         sides = []
         for live, command in launches:
             sides.append(Conversation(live, command.private, has_company=len(launches) > 1))
             stack.callback(sides[-1].channel.close)
         with contextlib.suppress(CutShort):
-            _serve(sides, is_open, tolerance_for)
+            serve(sides, is_open, time)
     for side, (_, command) in zip(sides, launches, strict=True):
         results = BENCH_RESULTS.encode(BenchResults(side.notes.series, side.notes.checks))
         write_json(command.results / BENCH_FILE, results)
 
 
-def _serve(
+def serve(
     sides: list[Conversation],
     is_open: Callable[[Series], bool],
-    tolerance_for: Callable[[Series], float],
+    time: Callable[[list[Conversation], Series], None],
 ) -> None:
+    """Calls `time` with the one side, or the two, that ask for an open series."""
     # Imports take most of a launch, so they overlap. After that, only one side runs at a time,
     # as a program may measure or tune something of its own between two series.
     advance(sides)
@@ -48,13 +56,13 @@ def _serve(
             for side in closed:
                 timing.pass_over(side)
         elif len(keys) == 2 and keys[0] == keys[1]:
-            timing.time_in_turns(sides[0], sides[1], tolerance_for(asking[0][1]))
+            time(sides, asking[0][1])
         else:
             # One that asks for what the other has had is behind, and may yet catch up.
             behind = [side for side, series in asking if identity(series) in served]
             for side in behind or [side for side, _ in asking]:
                 assert side.asked is not None
                 served.add(identity(side.asked))
-                timing.time_alone(side)
+                time([side], side.asked)
         for side in sides:
             advance([side])

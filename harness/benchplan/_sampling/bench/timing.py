@@ -27,14 +27,14 @@ _LONG_CALL_SECONDS = 0.1
 
 def pass_over(side: Conversation) -> None:
     """Calls the function once, as the rest of the program may need what it does."""
-    with contextlib.suppress(SeriesLost), _running(side):
+    with contextlib.suppress(SeriesLost), running(side):
         seconds = side.run(0, 1).seconds
     if side.asked is not None:
         side.release(seconds)
 
 
 def time_alone(side: Conversation) -> None:
-    with contextlib.suppress(SeriesLost), _running(side):
+    with contextlib.suppress(SeriesLost), running(side):
         pace = _warm_up(side)
         untimed = _lead_in(pace)
         values = _pacing.sample_alone(lambda _, calls: side.run(untimed, calls), pace.calls)
@@ -55,7 +55,7 @@ def time_in_turns(first: Conversation, second: Conversation, tolerance: float) -
 def _take_turns(first: Conversation, second: Conversation, tolerance: float) -> list[list[float]]:
     paces, busy = [], []
     for side in (first, second):
-        with _running(side):
+        with running(side):
             _call_first(side)
             before = _threads(side)
             paces.append(_warm_up(side))
@@ -68,7 +68,7 @@ def _take_turns(first: Conversation, second: Conversation, tolerance: float) -> 
     spent = 0.0
     while not _enough(samples, spent, tolerance):
         for side, threads, values in zip((first, second), busy, samples, strict=True):
-            with _running(side, cpus, threads):
+            with running(side, cpus, threads):
                 batch = side.run(untimed, calls)
             values.append(batch.seconds / calls)
             spent += batch.wall
@@ -113,7 +113,7 @@ def _warm_up(side: Conversation) -> _pacing.Pace:
 
 
 @contextlib.contextmanager
-def _running(
+def running(
     side: Conversation, cpus: Sequence[int] = (), threads: Iterable[int] = ()
 ) -> Iterator[None]:
     with placement.waking_on(cpus, threads):

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from benchplan._model.matching import identity
 from benchplan._model.series import Series
-from benchplan._sampling.bench import timing
-from benchplan._sampling.bench.conversation import Conversation, CutShort, SeriesLost, advance
+from benchplan._sampling.bench import schedule
+from benchplan._sampling.bench.conversation import Conversation, CutShort, SeriesLost
+from benchplan._sampling.bench.timing import running
 from benchplan._sampling.command import Command
 from benchplan._sampling.live import LiveLaunch
+from benchplan._sampling.profiling.profiler import Profiler
 
-_BATCHES, _BATCH_SECONDS = 5, 0.15
-_TRIAL_SECONDS = 0.005
-# One batch of a function that takes this long is enough.
-_LONG_CALL_SECONDS = 1.0
+_TRIAL_SECONDS, _BATCH_SECONDS = 0.005, 0.05
+# The first series gets the most time and each later one less, so that a sweep of shapes ends.
+_MOST_SECONDS, _LEAST_SECONDS = 2.0, 0.2
 
 
 class _Pace(NamedTuple):
@@ -24,49 +25,65 @@ class _Pace(NamedTuple):
 
     trials: list[int]
     calls: int
-    batches: int = _BATCHES
+    batches: int
 
 
 class EqualWork:
-    """The side that is launched first sets the number of calls.
+    """The side that asks first sets the number of calls. Two that ask together take turns.
 
     Attributes:
         problems: Why series could not be profiled.
     """
 
-    def __init__(self, is_wanted: Callable[[Series], bool], most_calls: int) -> None:
-        self._is_wanted, self._most_calls = is_wanted, most_calls
+    def __init__(self, is_wanted: Callable[[Series], bool], profiler: Profiler) -> None:
+        self._is_wanted, self._profiler = is_wanted, profiler
         self._paces: dict[Hashable, _Pace] = {}
         self.problems: list[str] = []
 
-    def serve(self, live: LiveLaunch, command: Command) -> None:
-        side = Conversation(live, command.private, has_company=False)
-        with contextlib.closing(side.channel), contextlib.suppress(CutShort):
-            advance([side])
-            while series := side.asked:
-                if self._is_wanted(series):
-                    with contextlib.suppress(SeriesLost):
-                        side.release(self._work(side, series))
-                else:
-                    timing.pass_over(side)
-                advance([side])
-        self.problems += [f"{s.title}: {s.problem}" for s in side.notes.series if s.problem]
+    @property
+    def has_worked(self) -> bool:
+        return bool(self._paces)
 
-    def _work(self, side: Conversation, series: Series) -> float:
-        """Returns the seconds of one call."""
+    def serve(self, launches: Sequence[tuple[LiveLaunch, Command]]) -> None:
+        stops = len(launches) > 1 and self._profiler.bears_stopping
+        with contextlib.ExitStack() as stack, contextlib.suppress(CutShort):
+            sides = []
+            for live, command in launches:
+                sides.append(Conversation(live, command.private, has_company=stops))
+                stack.callback(sides[-1].channel.close)
+            schedule.serve(sides, self._is_wanted, self._work)
+        found = [series for side in sides for series in side.notes.series]
+        self.problems += [f"{series.title}: {series.problem}" for series in found if series.problem]
+
+    def _work(self, sides: list[Conversation], series: Series) -> None:
+        least = dict.fromkeys(sides, float("inf"))
+        # If one side loses the series, the other is still asking, and is served alone.
+        with contextlib.suppress(SeriesLost):
+            for side in sides:
+                with running(side):
+                    pace = self._warm_up(side, identity(series))
+            for _ in range(pace.batches):
+                for side in sides:
+                    with running(side):
+                        least[side] = min(least[side], side.run(1, pace.calls).seconds)
+            for side in sides:
+                side.release(least[side] / pace.calls)
+
+    def _warm_up(self, side: Conversation, key: Hashable) -> _Pace:
         side.run(0, 1)
-        if pace := self._paces.get(identity(series)):
-            for trial in pace.trials:
-                side.run(0, trial)
+        if key in self._paces:
+            for calls in self._paces[key].trials:
+                side.run(0, calls)
         else:
-            pace = self._paces[identity(series)] = self._find_pace(side)
-        return min(side.run(1, pace.calls).seconds for _ in range(pace.batches)) / pace.calls
+            self._paces[key] = self._find_pace(side)
+        return self._paces[key]
 
     def _find_pace(self, side: Conversation) -> _Pace:
-        trials = [1]
-        while (wall := side.run(0, trials[-1]).wall) < _TRIAL_SECONDS:
-            if trials[-1] >= self._most_calls:
-                return _Pace(trials, self._most_calls)
+        trials, most_calls = [1], self._profiler.most_calls
+        while (wall := side.run(0, trials[-1]).wall) < _TRIAL_SECONDS and trials[-1] < most_calls:
             trials.append(10 * trials[-1])
-        calls = min(max(round(trials[-1] * _BATCH_SECONDS / wall), 1), self._most_calls)
-        return _Pace(trials, calls, 1 if wall > _LONG_CALL_SECONDS else _BATCHES)
+        each = (wall or _TRIAL_SECONDS) / trials[-1]
+        calls = min(max(round(_BATCH_SECONDS / each), 1), most_calls)
+        seconds = max(_MOST_SECONDS / (len(self._paces) + 1), _LEAST_SECONDS)
+        batches = max(round(seconds / (each * (calls + 1))), 1)
+        return _Pace(trials, calls, min(batches, self._profiler.most_batches))

@@ -44,11 +44,17 @@ class Profiler(ABC):
     Attributes:
         rank: Of those that suit a case, the highest is tried first.
         most_calls: Of a `bench` function in one batch.
+        most_batches: For one series.
+        bears_stopping: Whether a side may be stopped while the other has its turn.
+        sample_seconds: The time that one of its samples stands for; 0 if it does not sample.
     """
 
     name: ClassVar[str]
     rank: ClassVar[int]
     most_calls: ClassVar[int] = 10**9
+    most_batches: ClassVar[int] = 100
+    bears_stopping: ClassVar[bool] = False
+    sample_seconds: ClassVar[float] = 0.0
 
     def suits(self, case: Case, command: Command) -> bool:
         return True

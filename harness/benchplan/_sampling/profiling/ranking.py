@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 
 from benchplan._model.explanation import Part
 from benchplan._sampling.profiling.profiler import Cost, Profile, Spot
 
 _MOST_GROWN, _MOST_SHRUNK = 15, 5
-# Of the whole time. A sampling profiler cannot tell less from chance.
+# Of the whole time.
 _LEAST_SHARE = 0.005
+# Counts of samples scatter by their square root; a difference must be so many times that.
+_LEAST_DEVIATIONS = 3
 
 
-def ranked(treatment: Profile, control: Profile | None) -> list[Part]:
+def ranked(treatment: Profile, control: Profile | None, sample_seconds: float = 0.0) -> list[Part]:
     """Returns what grew, the most first, and then what shrank most."""
     old = _following_moves(control or {}, treatment)
     wholes: defaultdict[str, float] = defaultdict(float)
@@ -23,6 +26,9 @@ def ranked(treatment: Profile, control: Profile | None) -> list[Part]:
         # A series that the control lacks has nothing to be held against.
         if whole := wholes[spot.series]:
             before, after = old.get(spot, Cost(0.0)), treatment.get(spot, Cost(0.0))
+            scatter = math.sqrt((before.seconds + after.seconds) * sample_seconds)
+            if control and abs(after.seconds - before.seconds) < _LEAST_DEVIATIONS * scatter:
+                continue
             counted = control is not None and (before.calls or after.calls)
             part = Part(
                 spot.name,

@@ -13,6 +13,7 @@ from benchplan._base.errors import InputError
 from benchplan._base.scratch import remove
 from benchplan._model.case import Case
 from benchplan._model.explanation import Part
+from benchplan._model.health import Watch
 from benchplan._model.observation import Ending, Launch, Observation, SideName
 from benchplan._model.series import Series
 from benchplan._sampling.command import Command
@@ -30,6 +31,10 @@ class _OutOfTime(Exception):
     pass
 
 
+class _NothingTimed(Exception):
+    """A profile would show only how the workload starts."""
+
+
 class _Unread:
     """An `Observer`: what a profiled launch measures means nothing."""
 
@@ -40,7 +45,7 @@ class _Unread:
 
 
 class Session:
-    """Leaves each side's raw profile and output in a folder of its name, inside `folder`.
+    """Leaves each side's raw profile in a folder of its name, inside `folder`.
 
     Attributes:
         launches: Those under the last profiler that was tried.
@@ -54,7 +59,9 @@ class Session:
         folder: Path,
         redactor: Redactor,
         seconds: float,
+        watch: Watch,
     ) -> None:
+        self._watch = watch
         self._case, self._commands, self._is_wanted = case, commands, is_wanted
         self._folder, self._redactor = folder, redactor
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
@@ -78,6 +85,9 @@ class Session:
                     vague.append((profiler.name, parts))
             except (ProfilerError, InputError, OSError) as error:
                 self.notes.append(str(error))
+            except _NothingTimed:
+                self.notes.append("the workload timed none of the series that were asked for")
+                break
             except _OutOfTime:
                 self.notes.append(f"profiling was stopped after {self._seconds:.3g} s")
                 break
@@ -91,42 +101,64 @@ class Session:
         return profiler.suits(self._case, self._commands["treatment"])
 
     def _compare(self, profiler: Profiler) -> list[Part] | None:
-        work = EqualWork(self._is_wanted, profiler.most_calls)
+        """Returns None if the profiler has nothing to say of this workload."""
+        work, sampling = EqualWork(self._is_wanted, profiler), self._case.sampling
+        sides = list(self._commands)
+        groups = [sides] if sampling.conversing and sampling.turns else [[side] for side in sides]
         self.launches = []
-        treatment = self._launch(profiler, "treatment", work)
-        control = None
-        if treatment and "control" in self._commands:
-            control = self._launch(profiler, "control", work)
-            if not control:
-                raise ProfilerError(f"{profiler.name} found nothing in the control")
-        self.notes += work.problems
-        return ranked(treatment, control) if treatment else None
+        profiles: dict[SideName, Profile] = {}
+        for group in groups:
+            profiles |= self._launch(profiler, group, work)
+            self.notes += work.problems
+            if sampling.conversing and not work.has_worked:
+                raise _NothingTimed
+            if not profiles["treatment"]:
+                return None
+        if not all(profiles.values()):
+            raise ProfilerError(f"{profiler.name} found nothing in the control")
+        return ranked(profiles["treatment"], profiles.get("control"), profiler.sample_seconds)
 
-    def _launch(self, profiler: Profiler, side: SideName, work: EqualWork) -> Profile:
-        command, folder = self._commands[side], self._folder / side
-        wrapped = profiler.wrap(command, folder)
+    def _launch(
+        self, profiler: Profiler, sides: list[SideName], work: EqualWork
+    ) -> dict[SideName, Profile]:
+        wrapped = {side: profiler.wrap(self._commands[side], self._folder / side) for side in sides}
         if (seconds := self._deadline - time.monotonic()) <= 0:
             raise _OutOfTime
-        folder.mkdir(parents=True, exist_ok=True)
         case = replace(self._case, timeout_minutes=seconds / 60)
-        with (folder / f"{profiler.name}.log").open("wb") as stream, _set_aside(command.results):
-            log = Log(self._redactor, file=stream)
-            observation = Launcher(case, {side: wrapped}, _Unread(), log, work.serve).launch(side)
-        if observation.ending.how == "timeout":
-            raise _OutOfTime
-        self._redact(folder)
-        if observation.problem or not observation.ending.clean:
-            said = observation.problem or _gist(observation.ending.said)
-            raise ProfilerError(f"the {side} failed under {profiler.name}: {said}")
+        with contextlib.ExitStack() as stack:
+            for side in sides:
+                (self._folder / side).mkdir(parents=True, exist_ok=True)
+                stack.callback(self._redact, self._folder / side)
+                stack.enter_context(_set_aside(self._commands[side].results))
+            stream = stack.enter_context((self._folder / f"{profiler.name}.log").open("ab"))
+            log = Log(self._redactor, file=stream, marked=True)
+            launcher = Launcher(case, wrapped, _Unread(), log, work.serve, self._watch)
+            observations = launcher.launch_together(sides)
+        for observation in observations:
+            _require_success(profiler, observation)
         if _PYTHON_FAILED in log.tail():  # py-spy does not pass on an exit code.
-            self.notes.append(f"the {side} printed a traceback, so its profile may be cut short")
-        self.launches.append(observation.launch)
-        return profiler.read(self._case, command, folder, observation.launch.elapsed)
+            self.notes.append("the workload printed a traceback, so its profile may be cut short")
+        launches = [observation.launch for observation in observations]
+        self.launches += launches
+        return {
+            one.side: profiler.read(
+                case, self._commands[one.side], self._folder / one.side, one.elapsed
+            )
+            for one in launches
+        }
 
     def _redact(self, folder: Path) -> None:
         """Stacks hold the command lines of the workload's processes."""
         for path in folder.glob("*.txt") if self._redactor.secrets else ():
             path.write_bytes(self._redactor.data(path.read_bytes()))
+
+
+def _require_success(profiler: Profiler, observation: Observation) -> None:
+    if observation.ending.how == "timeout":
+        raise _OutOfTime
+    if observation.problem or not observation.ending.clean:
+        said = observation.problem or _gist(observation.ending.said)
+        raise ProfilerError(f"the {observation.launch.side} failed under {profiler.name}: {said}")
 
 
 def _gist(output: str) -> str:

@@ -24,6 +24,7 @@ _DATA, _TABLE = "perf.data", "functions.txt"
 _REMEDY = "install it on the machine, as with `apt install linux-perf`"
 _ROW = re.compile(r"^\s*(\d+)\s*\t(.*?)\s*\t\[.\] (.*?)\s*$", re.MULTILINE)
 _NAMELESS = "(no symbol)"
+_RATE = 997
 _NANOSECOND = 1e-9
 _REPORT_SECONDS = 20
 
@@ -31,13 +32,14 @@ _REPORT_SECONDS = 20
 class Perf(Profiler):
     name = "perf"
     rank = 0
+    sample_seconds = 1 / _RATE
 
     def is_vague(self, part: Part) -> bool:
         return part.name == _NAMELESS or part.place.startswith(("python", "libpython"))
 
     def wrap(self, command: Command, folder: Path) -> Command:
         # The clock, since virtual machines have no counters; its periods are nanoseconds.
-        flags = ["--event=cpu-clock", "--freq=997", "--no-buildid-cache", "--quiet"]
+        flags = ["--event=cpu-clock", f"--freq={_RATE}", "--no-buildid-cache", "--quiet"]
         tool = [find_tool("perf", command, _REMEDY), "record", *flags]
         return under([*tool, f"--output={folder / _DATA}", "--"], command)
 

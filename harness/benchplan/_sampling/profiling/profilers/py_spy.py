@@ -21,7 +21,7 @@ from benchplan._sampling.profiling.profiler import (
 )
 
 _STACKS = "stacks.txt"
-_RATE = 200
+_RATE = 400
 _FRAME = re.compile(r";([^;]+?) \(([^;]*):\d+\)(?=;|$)")
 _STANDARD_LIBRARY = re.compile(r"^<frozen |/lib/python3[.\d]*t?/(?!(site|dist)-packages/)")
 # A thread that is in one of these waits for another thread or process, which has the true cost.
@@ -29,6 +29,8 @@ _WAITING = re.compile(
     r"/(threading|queue|selectors|subprocess|futures/thread|multiprocessing/\w+)\.py$"
 )
 _TIMED_BY_BENCH = "/benchplan/bench/_clocks.py"
+# Which may compile, and is all that a series gets if it is not wanted.
+_FIRST_CALL = "_first_call ("
 _NAMELESS = ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>")
 # With less of a launch in Python than this, the work is done by some other program.
 _LEAST_SHARE = 0.2
@@ -37,6 +39,7 @@ _LEAST_SHARE = 0.2
 class PySpy(Profiler):
     name = "py-spy"
     rank = 1
+    sample_seconds = 1 / _RATE
 
     def suits(self, case: Case, command: Command) -> bool:
         return not is_compiled(command)
@@ -57,8 +60,9 @@ class PySpy(Profiler):
         samples: Counter[Spot] = Counter()
         for line in (folder / _STACKS).read_text(errors="replace").splitlines():
             stack, _, count = line.rpartition(" ")
-            is_timed = _TIMED_BY_BENCH in stack or not case.sampling.conversing
-            if count.isdecimal() and is_timed and (spot := _spot(_FRAME.findall(stack))):
+            is_timed = _TIMED_BY_BENCH in stack and _FIRST_CALL not in stack
+            counts = count.isdecimal() and (is_timed or not case.sampling.conversing)
+            if counts and (spot := _spot(_FRAME.findall(stack))):
                 samples[spot] += int(count)
         if not case.sampling.conversing and samples.total() < _LEAST_SHARE * seconds * _RATE:
             return {}

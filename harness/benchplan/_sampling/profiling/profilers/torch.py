@@ -45,6 +45,8 @@ class Torch(Profiler):
     rank = 2
     # Each call adds events, which take far longer to sum up than to record.
     most_calls = 30
+    most_batches = 5
+    bears_stopping = True
 
     def suits(self, case: Case, command: Command) -> bool:
         return case.sampling.conversing and not is_compiled(command)
