@@ -106,6 +106,7 @@ def test_each_combination_has_its_own_baseline_history_and_row(benchplan):
 
     first = run_all()[0]
     assert "--param dtype=float32 --param n=256" in first.out
+    assert "2 to write" in benchplan("accept", "plan.yml", "n=256", "--results", "out").out
     assert benchplan("accept", "plan.yml", "--results", "out").code == 0
     assert len(list(Path("golden", CASE).glob("dtype=*,n=*/baseline.json"))) == 4
     Path("work.sh").write_text(f'[ "$1 $2" = "bfloat16 256" ] && set -- $1 512\n{SCRIPT}')

@@ -124,7 +124,7 @@ def _data(case: Case, root: Path) -> set[str]:
     paths = [name for name in case.data if not is_label(name)]
     found = {path for name in paths for path in glob.glob(name, root_dir=root, recursive=True)}
     labels = {name for name in case.data if is_label(name) and not name.startswith("@")}
-    return found | labels
+    return found | labels | ({case.cwd} - {"."})
 
 
 def _built_files(case: Case, labels: list[str], side: SideFiles, base: Path) -> dict[str, Path]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from fnmatch import fnmatchcase
 
 from benchplan._base.errors import InputError
+from benchplan._model.case_id import axis_label
 from benchplan._model.labels import is_label
 from benchplan._results.expected import Expected
 
 
 def select(expected: list[Expected], word: str) -> list[Expected]:
-    """Tries `word` as a name, label or folder, whole or up to a slash; a pipeline; a pattern."""
+    """Tries `word` as a name, label, folder or the start of one; an axis; a pipeline; a pattern."""
     wanted = word.rstrip("/")
     if is_label(word):
         target = wanted.partition(":")[2] or wanted.rpartition("/")[2]
@@ -30,4 +31,4 @@ def _names(item: Expected) -> set[str]:
     for name in (item.case.id.name, item.case.label, item.case.id.folder):
         parts = name.split("/")
         names.update("/".join(parts[:length]) for length in range(1, len(parts) + 1))
-    return names
+    return names | {axis_label(*axis) for axis in item.case.id.axes}
