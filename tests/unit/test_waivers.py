@@ -1,5 +1,6 @@
 """A waiver lets one measured change through, against one base."""
 
+import random
 import re
 import subprocess
 from pathlib import Path
@@ -7,6 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchplan._gate.trial import Sample, Trial
+from benchplan._judge.pairs import subject_of
+from benchplan._model.case import Build, Case, Platform
+from benchplan._model.case_id import CaseId
+from benchplan._model.rules import Waiver
+from benchplan._model.series import Series
 from tests.support.plans import duration, kinds, metric
 
 REASON = "Fixes <b>overflow</b> | for large n"
@@ -208,3 +215,16 @@ def test_a_waiver_of_another_plan_in_the_folder_is_left_alone(bench):
     Path("other.yml").touch()
     write_waiver(VERSION_1.replace("plan.yml", "other.yml").replace("s/w", "s/theirs"))
     assert bench.benchplan("check", "plan.yml").err == ""
+
+
+@pytest.mark.parametrize(("slowdown", "fewest", "most"), [(1.0, 0, 0), (1.2, 0, 0), (1.4, 39, 40)])
+def test_under_noise_a_waiver_passes_its_slowdown_and_no_larger_one(slowdown, fewest, most):
+    waiver = Waiver("w.yml", "r", {"t": 1.26}, {}, holds=True)
+    case = Case(CaseId("s", "w", "p"), Platform("p"), "w", Build("r"), Build("r"), waivers=[waiver])
+    noise, failures = random.Random(0), 0
+    for _ in range(40):
+        trial = Trial([subject_of(case, Series("t", unit="s"))], 0.05, 0.001, 100)
+        while not trial.finished:
+            trial.add({0: Sample(1, slowdown * noise.lognormvariate(0, 0.05))})
+        failures += trial.results()[0].verdict == "slower"
+    assert fewest <= failures <= most

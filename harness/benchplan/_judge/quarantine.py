@@ -26,7 +26,7 @@ def judge_quarantined_series(record: Record) -> Ruling:
         [replace(compare_in(case, *p), excuse="quarantine") for p in pair_up(old, new)]
     )
     findings = [
-        Finding("excused", "quarantine", describe(row))
+        Finding("excused", "quarantine", f"{describe(row)}, in quarantine")
         for row in rows
         if row.verdict in ("slower", "invalid")
     ]
