@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.bazel import PYTHON_AND_SIX, commit_all
+from tests.support.tool_outputs import USER_FORMAT
 
 PLAN = """
 PLATFORMS:
@@ -18,6 +19,7 @@ SUITES:
       b: {args: [-m, b], wheels: ['b-{version}-py3-none-any.whl']}
       script: {args: [script.py], cwd: scripts, data: ['**/*.json', 'ci/p*.yml']}
       timed: {runner: cat, args: [ci/metric.txt], data: [ci/metric.txt], format: json, compare: yes}
+      own: {runner: echo, args: [sort=2], format: ci/own.py, compare: timing, skip_platforms: other}
 """
 BUILD = """
 wheel(name = "wheel_a", distribution = "a", srcs = ["a.py"])
@@ -30,6 +32,7 @@ FILES = {
     "ci/b.py": "print('b')",
     "ci/env.yml": PYTHON_AND_SIX,
     "ci/metric.txt": '{"type": "net", "metric": "latency", "unit": "ms", "value": 10}\n',
+    "ci/own.py": USER_FORMAT,
     "scripts/settings.json": "{}",
     "scripts/script.py": "print('script')",
 }
@@ -43,7 +46,7 @@ def on_both(workload):
 def green(consumer):
     consumer.reset(PLAN, BUILD, FILES).test(code=3)
     consumer.bazel("run", "//ci:accept")
-    assert consumer.test().executed == on_both("timed")
+    assert consumer.test().executed == {*on_both("timed"), "s/own/cpu"}
     return consumer
 
 
@@ -77,6 +80,14 @@ def test_editing_or_adding_a_file_reruns_its_users(green):
     for name in ("scripts/script.py", "scripts/new.txt"):
         green.write({name: "print('changed')"})
         assert green.test().executed == on_both("script")
+
+
+def test_editing_a_users_format_reruns_its_users_with_it(green):
+    green.edit("ci/own.py", "float(value)", "2 * float(value)")
+    outcome = green.test(code=3)
+    assert (outcome.executed, "sort 2.00x slower" in outcome.text) == ({"s/own/cpu"}, True)
+    green.write({"ci/own.py": USER_FORMAT})
+    green.test()
 
 
 def test_a_salt_reruns_its_platform(green):

@@ -38,6 +38,14 @@ def test_fields(read):
     assert (spec.files, lock_path(spec.files[0])) == ([Path("env/e.yml")], Path("env/e.lock.json"))
 
 
+def test_selectors_are_those_of_linux(read):
+    lines = ["sel(linux): zlib", "sel(unix): jq", "sel(osx): libcxx", "sel(win): vc"]
+    assert read("dependencies:\n" + "".join(f"- {line}\n" for line in lines)).conda == [
+        "zlib",
+        "jq",
+    ]
+
+
 def test_the_key_ignores_how_the_file_is_written(read):
     resaved = (
         "# é\r\nname: other\r\nprefix: /home\r\nchannels: nodefaults\r\n"

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import openpyxl
 import pytest
 
@@ -6,6 +8,7 @@ from benchplan._formats.op_summary_writer import write_op_summaries
 from benchplan._formats.reading import read
 from benchplan._model.case import Reading
 
+SAMPLES = Path(__file__).with_name("tool_samples")
 HEADER = "shape: (4, 4) ; datatype: torch.float32 ; backward: False\n"
 BACKWARD = HEADER.replace("False", "True")
 
@@ -157,3 +160,55 @@ def test_summaries_beside_their_logs_are_not_counted_twice(tmp_path, benchplan):
     assert benchplan("read", tmp_path, "--summaries", tmp_path).code == 0
     assert (tmp_path / "forward_op_summary.xlsx").exists()
     assert [series.values for series in read(tmp_path).series] == [[7]]
+
+
+def test_each_input_shape_is_a_series():
+    first, second = read(SAMPLES / "profiler_shapes.log", name="mm").series
+    assert (first.params["input_shapes"], first.values) == ("[[128, 128], [128, 128]]", [13711])
+    assert (second.params["input_shapes"], second.values) == ("[[8, 8], [8, 8]]", [20.961])
+
+
+@pytest.mark.parametrize(("time", "code"), [(13711, 0), (5000, 1)])
+def test_a_reference_without_shapes_is_held_against_the_first_row(benchplan, tmp_path, time, code):
+    (tmp_path / "old.csv").write_text(f"case_name;op_name;time(us)\nmm;mm;{time}\n")
+    (tmp_path / "mm.log").write_bytes((SAMPLES / "profiler_shapes.log").read_bytes())
+    done = benchplan("compare", tmp_path / "old.csv", tmp_path / "mm.log")
+    assert (done.code, "missing" in done.out, "added (1)" in done.out) == (code, False, True)
+
+
+def test_summaries_of_several_shapes_read_back_the_same(series_of, tmp_path):
+    text = HEADER + (SAMPLES / "profiler_shapes.log").read_text() + "E2E total time: 1\n"
+    series = series_of("mm", text)
+    stored = read(write_op_summaries(series, tmp_path / "out")[0]).series
+    assert sorted(item.values for item in stored) == [[20.961], [13711], [1e6]]
+
+
+def test_rows_that_nothing_tells_apart_are_all_kept(series_of):
+    text = table({"aten::add": "1.000us", "again": "2.000us"}).replace("    again", "aten::add")
+    assert [series.values for series in series_of("add", text)] == [[1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("file", "row", "time"),
+    [("profiler_shapes.log", "keep 50% of  them", 17281), ("profiler_overloads.log", "add", 1293)],
+)
+def test_a_name_ends_where_the_numbers_begin(file, row, time):
+    (series,) = read(SAMPLES / file, Reading(profiler_row=row)).series
+    assert series.values == [time]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(" ", "\u00a0"), (" 5.00%", "-5.00%"), ("5.00%", "  NaN"), ("5.00%", "    0")]
+)
+def test_what_does_not_change_a_table(series_of, old, new):
+    text = HEADER + table({"aten::add": "7.000us"})
+    assert series_of("add", text.replace(old, new)) == series_of("add", text)
+
+
+def test_a_table_without_some_columns(series_of):
+    text = table({"aten::add": "7.000us"}).replace("CPU time avg", "   CPU total")
+    assert series_of("add", text)[0].values == [7]
+    with pytest.raises(InputError, match="CPU time was asked for"):
+        series_of("add", text, profiler_time="cpu")
+    with pytest.raises(InputError, match="no column such as `CPU time avg`"):
+        series_of("add", text.replace("CUDA time avg", "   # of Calls"))

@@ -120,3 +120,9 @@ def test_expected_status_with_a_column_for_each_dtype(save):
 def test_expected_status_may_not_contradict_itself(save):
     with pytest.raises(InputError, match=":3: a is both pass and OOM"):
         read_expected_status(save("name,accuracy\na,pass\na,OOM\n"))
+
+
+@pytest.mark.parametrize("total", ["Total,,8,3.25", ",TOTAL,,3.25", "Geomean,,,1.6\nTotal,,8,3.25"])
+def test_a_row_that_sums_up_the_models_is_passed_over(save, total):
+    text = f"dev,name,batch_size,speedup\ncuda,a,4,1.25\ncuda,total,4,2.0\n{total}\n"
+    assert [series.name for series in read(save(text)).series] == ["a speedup", "total speedup"]

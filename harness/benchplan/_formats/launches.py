@@ -43,14 +43,16 @@ class LaunchReader:
             return read_source(source, format, reading)
         if reading.files:
             return self._read_collected(results / COLLECTED_FOLDER)
-        if not reads_output(reading, results):
-            return read(results, reading, workload)
         source = Source(output, workload, True, seconds)
-        if not format.in_results:
+        if format.in_output and not format.in_results:
             return require_results(read_source(source, format, reading), output, reading)
-        # A folder that is judged afterwards may have no log.
-        printed = read_source(source, format, reading) if output.exists() else Measurements()
-        return require_results(printed, results, reading)
+        try:
+            return read(results, reading, workload)
+        except NoResultsError:
+            # A folder that is judged afterwards may have no log.
+            if not (format.in_output and output.exists()):
+                raise
+        return require_results(read_source(source, format, reading), results, reading)
 
     def _read_collected(self, folder: Path) -> Measurements:
         reading = self._reading

@@ -13,6 +13,7 @@ from benchplan._formats.format import (
     Format,
     NoResultsError,
     Source,
+    TableFormat,
     file_formats,
     is_user_file,
 )
@@ -78,7 +79,7 @@ def result_files(folder: Path, reading: Reading) -> dict[Path, str]:
     ]
     if reading.format and chosen[0].takes_any_file:
         return dict.fromkeys(paths, reading.format)
-    formats = {path: _detect(path, reading) for path in paths}
+    formats = _with_neighbours({path: _detect(path, reading) for path in paths})
     wanted = {reading.format} if reading.format else _not_superseded(set(formats.values()) - {""})
     return {path: format for path, format in formats.items() if format in wanted}
 
@@ -135,6 +136,18 @@ def _read_saved(path: Path, format_name: str, reading: Reading, name: str) -> Pa
         message = f"the workload failed: {printable_line(result.exception)}; run it again"
         raise InputError.at(path, 1, message)
     return Part(path, format, result)
+
+
+def _with_neighbours(formats: dict[Path, str]) -> dict[Path, str]:
+    """Where only the look of its numbers marks a table, it speaks for those beside it too."""
+    unmarked = {
+        (path.parent, path.suffix): name
+        for path, name in formats.items()
+        if name and isinstance(format := FORMATS.get(name), TableFormat) and format.takes_any_file
+    }
+    return {
+        path: name or unmarked.get((path.parent, path.suffix), "") for path, name in formats.items()
+    }
 
 
 def _not_superseded(names: set[str]) -> set[str]:

@@ -31,13 +31,21 @@ _RUN_MARK = re.compile(
 )
 # `perf_2` may be a second run or a size. It is a run where such numbers count up from 0 or 1.
 _COUNTER = re.compile(rf"(^|/|(?<![a-z])(?:r|{_ANY_FILE})[-_ .]?)(\d{{1,4}})(?![a-z0-9])")
+_RUN_HEADING = re.compile(
+    rf"({_RUN}|iter|iteration|sample|step|index|i|id|date|timestamp)([-_ ]?(id|index|idx|number))?"
+)
 _LETTER = re.compile(r"(^|/|(?<![a-z])run[-_ .])([a-z])(?=/|$)")
-_WORD = re.compile(r"[^\W_]+(?:\.\d+)*")
+_WORD = re.compile(r"[^\W_]+(?:\.\d+)*\+*")
 
 
 def configuration_words(text: str) -> Words:
     """Returns the words of a name, without dates and the numbers of runs."""
     return tuple(_WORD.findall(_RUN_MARK.sub(" ", text.lower())))
+
+
+def counts_runs(heading: str) -> bool:
+    """Whether a column of this name says which run a row is of, or when that was."""
+    return bool(_RUN_HEADING.fullmatch(heading.lower()))
 
 
 def configurations(paths: list[PurePath]) -> dict[PurePath, Words]:

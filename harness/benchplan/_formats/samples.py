@@ -78,7 +78,7 @@ def gathered(path: Path, items: Iterable[Series | Check]) -> Measurements:
             result.checks.append(item)
         else:
             budget.spend("characters", len(item.title + item.unit + item.info + item.problem), None)
-            budget.spend("samples", len(item.values), None)
+            budget.spend("samples", len(item.values) or len(item.summary), None)
             result.series.append(item)
     return result
 

@@ -27,7 +27,7 @@ _WITH_DECIMAL_MARK = {
     ",": re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
 }
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+,\d*|,\d+)([eE][+-]?\d+)?")
-_TOTAL = re.compile(r"(grand |sub)?totals?|average|geomean|gesamt|summe|totaal|totale", re.I)
+_TOTAL = re.compile(r"(?=[A-Z])(?i:(grand |sub)?total[es]?|average|geomean|gesamt|summe|totaal)")
 # Spreadsheets save booleans in their own language.
 _BOOLEANS = {
     **dict.fromkeys(["wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], "True"),
@@ -110,7 +110,7 @@ class Table:
 
 
 def _is_total(row: Row, others: list[Row], keys: Sequence[str]) -> bool:
-    """The word is not enough, as a program may time something that it calls `total`.
+    """The word is not enough, as a program may time something that it calls `Total`.
 
     The row must also lack what the others have: a number under the word, or the other `keys`.
     """

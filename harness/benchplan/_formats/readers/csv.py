@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterator
 
 from benchplan._base.errors import InputError
 from benchplan._formats.format import Format, Source
-from benchplan._formats.run_names import configuration_words
+from benchplan._formats.run_names import configuration_words, counts_runs
 from benchplan._formats.samples import gathered, measured, to_number
-from benchplan._formats.table import Table, read_table, untranslated
+from benchplan._formats.table import Table, plain_number, read_table, untranslated
 from benchplan._model.case import Columns, Reading
 from benchplan._model.matching import plain_value
 from benchplan._model.series import Measurements, Series
@@ -37,7 +37,9 @@ def _series(table: Table, columns: Columns) -> Iterator[Series]:
     table = table.without_totals(list(param_keys.values()))
     ignored = [key for name in columns.ignore for key in table.keys_like(name)]
     named = {*param_keys.values(), *value_keys.values(), *ignored}
-    unnamed = [key for key in table.headings if key not in named]
+    unnamed = [
+        key for key in table.headings if key not in named and _may_be_a_parameter(table, key)
+    ]
     numbers = table.numbers(list(value_keys.values()))
     decimal_commas = "," in table.decimal_marks(list(value_keys.values()))
     # Rows with equal parameters are samples of one thing.
@@ -54,17 +56,23 @@ def _series(table: Table, columns: Columns) -> Iterator[Series]:
             yield measured(name, params, columns.values[name], [numbers[key][i] for i in indexes])
 
 
+def _may_be_a_parameter(table: Table, key: str) -> bool:
+    """A column with fractions is taken for another measurement."""
+    numbers = (to_number(plain_number(row.cells[key])) for row in table.rows)
+    has_fractions = any(number and not number.is_integer() for number in numbers)
+    return not has_fractions and not counts_runs(table.headings[key])
+
+
 def _spelled_alike(value: str) -> str:
     return value if to_number(value) is None else plain_value(value)
 
 
 def _refuse_unlike_rows(table: Table, indexes: list[int], key: str) -> None:
-    """A forgotten parameter would put different things into one median. Numbers do not tell."""
+    """A forgotten parameter would put different things into one median."""
     first_rows: dict[Hashable, int] = {}
     for index in indexes:
         row = table.rows[index]
-        cell = row.cells[key]
-        if cell and to_number(cell) is None and (words := configuration_words(cell)):
+        if words := configuration_words(row.cells[key]):
             first_rows.setdefault(words, row.line)
         if len(first_rows) > 1:
             message = (

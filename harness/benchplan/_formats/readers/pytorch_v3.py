@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from benchplan._formats.format import Source
 from benchplan._formats.json_tool import Item, JsonTool
-from benchplan._formats.samples import as_params, checked, directed, measured, to_number
+from benchplan._formats.samples import as_params, aside, checked, directed, measured, to_number
 from benchplan._model import units
 from benchplan._model.case import Reading
 from benchplan._model.series import Series
@@ -19,6 +19,8 @@ from benchplan._model.series import Series
 # A record has no field for a unit, so writers put it into the name: `latency(ms)`, `ttft_ms`.
 _IN_BRACKETS = re.compile(r"\(([^()]+)\)$")
 _AS_SUFFIX = re.compile(r"(?<!_per)_([num]s|[kmg]i?b)$", re.IGNORECASE)
+# The spread of another record, which is far noisier than any tolerance.
+_SPREAD = re.compile(r"(?<![a-z])(std|stdev|stddev)(?![a-z])", re.IGNORECASE)
 _PASSING = ("pass", "pass_due_to_skip")
 
 
@@ -128,6 +130,8 @@ def _item(record: _Record, params: dict[str, str]) -> Item:
     if words and not metric.benchmark_values:
         return Series(record.name, params, info=", ".join(words))
     series = measured(record.name, params, _unit(metric), values)
+    if _SPREAD.search(metric.name or "") and "better" not in metric.extra:
+        return aside(series)
     if (better := metric.extra.get("better")) in ("higher", "lower"):
         return replace(series, better=better)
     return directed(series, metric.name or "")

@@ -59,6 +59,9 @@ def _series(table: Table) -> Iterator[Series]:
     first_line = len(headings) - len(labelled) if labelled else _count_axes(table, headings)
     axes, lines = headings[:first_line], headings[first_line:]
     numbers = table.numbers(headings)
+    if all(to_number(cell) is None for heading in lines for cell in numbers[heading]):
+        message = f"no number stands under `{lines[-1]:.80}`; check the file and its format"
+        raise InputError.at(table.path, table.line, message)
     for index in range(len(table.rows)):
         params = {axis: _axis_value(numbers[axis][index]) for axis in axes}
         for heading in lines:

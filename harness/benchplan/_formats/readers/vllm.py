@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from benchplan._formats.format import Source
@@ -34,6 +34,7 @@ _THROUGHPUTS = {
 }
 _STATISTIC = re.compile(r"(mean|median|std|p\d{1,3}(?:\.\d+)?)_(ttft|tpot|itl|e2el)_ms")
 _STATISTICS = {"median": "p50", "std": "stdev"}
+_DETAILS = {"ttft": "ttfts", "itl": "itls", "e2el": "latencies"}
 # A long run has a gap for every token. Past so many, vLLM's own statistics stand for them.
 _MOST_SAMPLES = MAX_SAMPLES // 10
 
@@ -57,10 +58,7 @@ class Vllm(JsonTool[Result]):
 
 
 def _serve(result: Result) -> Iterator[Item]:
-    params = as_params({key: result.get(key) for key in _SETTINGS})
-    if model := result.get("model_id"):
-        # A local model's folder differs between sandboxes.
-        params = {"model": str(model).rstrip("/").rpartition("/")[2], **params}
+    params = _params(result, _SETTINGS)
     for key, unit in _THROUGHPUTS.items():
         if key == "request_throughput":
             yield timed(key, params, unit, [result[key]])
@@ -82,7 +80,8 @@ def _latency_of_requests(
 ) -> Series:
     """--save-detailed adds seconds for each request, among them the failed ones."""
     samples = []
-    for entry, error in zip(_listed(result, f"{name}s"), _listed(result, "errors"), strict=False):
+    entries = _listed(result, _DETAILS.get(name, ""))
+    for entry, error in zip(entries, _listed(result, "errors"), strict=False):
         if not error:
             samples += entry if isinstance(entry, list) else [entry]
     seconds = timed(name, params, "s", samples).values
@@ -105,13 +104,19 @@ def _failure(result: Result) -> str:
 
 
 def _latency(result: Result) -> Iterator[Item]:
-    yield timed("latency", {}, "s", _listed(result, "latencies"))
+    yield timed("latency", _params(result), "s", _listed(result, "latencies"))
 
 
 def _throughput(result: Result) -> Iterator[Item]:
-    params = as_params({"num_requests": result.get("num_requests")})
+    params = _params(result, ["num_requests"])
     yield timed("requests_per_second", params, "requests/s", [result["requests_per_second"]])
     yield timed("tokens_per_second", params, "tokens/s", [result.get("tokens_per_second")])
+
+
+def _params(result: Result, settings: Iterable[str] = ()) -> dict[str, str]:
+    # A local model's folder differs between sandboxes.
+    model = str(result.get("model_id") or "").rstrip("/").rpartition("/")[2]
+    return as_params({"model": model or None, **{key: result.get(key) for key in settings}})
 
 
 def _listed(result: Result, key: str) -> list[Any]:
