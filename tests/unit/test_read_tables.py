@@ -65,6 +65,11 @@ def test_a_doubtful_table_is_refused_with_the_cause(save, text, message):
         read(save(text))
 
 
+@pytest.mark.parametrize("time", ["0,125", "\uff10\uff0e\uff11\uff12\uff15"])
+def test_a_leading_zero_and_full_width_digits_leave_no_doubt(save, time):
+    assert read(save(f"case_name;time(us)\nadd;{time}\n")).series[0].values == [0.125]
+
+
 def test_a_file_that_is_no_workbook(save):
     with pytest.raises(InputError, match="not a workbook"):
         read(save(SUMMARY, "table.xlsx"))

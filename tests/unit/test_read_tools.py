@@ -203,6 +203,20 @@ def test_a_triton_line_that_measured_nothing_is_a_problem(reading):
     assert [bool(series.problem) for series in result.series] == [False, True, False, True]
 
 
+@pytest.mark.parametrize(
+    ("text", "titles"),
+    [
+        ("N,A (fp16),B (fp8)\n8.0,1.5,2.5\n", ["A (fp16) [N=8]", "B (fp8) [N=8]"]),
+        ("N,A,B (fused)\n8.0,1.5,2.5\n", ["A [N=8]", "B (fused) [N=8]"]),
+        ("N,sparsity,A (ms)\n8.0,0.5,2.5\n", ["A [N=8, sparsity=0.5]"]),
+        ("B (ms),A (ms),N\n2.5,1.5,8.0\n", ["B [N=8]", "A [N=8]"]),
+        ("op,N,A (ms)\na,8,1.5\nb,8,1.5\nTotal,16,3.0\n", ["A [op=a, N=8]", "A [op=b, N=8]"]),
+    ],
+)
+def test_which_of_tritons_columns_are_lines(reading, text, titles):
+    assert [series.title for series in reading(text, "a.csv", format="triton").series] == titles
+
+
 def test_pytorch_v3():
     records, result = sample("pytorch_v3.json")
     assert judged(result) == [
@@ -347,7 +361,9 @@ def test_nccls_own_failures_are_checks(reading):
     }
 
 
-@pytest.mark.parametrize("rest", ["", "node:1:1 [0] NCCL INFO Connected all rings\n"])
-def test_a_broken_nccl_row_is_refused(reading, rest):
+@pytest.mark.parametrize(
+    "row", [nccl_row(8, 1)[:60], nccl_row(8, 1)[:60] + "NCCL INFO\n", "NCCL INFO" + nccl_row(8, 1)]
+)
+def test_a_broken_nccl_row_is_refused(reading, row):
     with pytest.raises(InputError, match=":7: a row is cut off or mixed"):
-        reading(NCCL_HEADING + nccl_row(8, 1)[:60] + rest, "out.log")
+        reading(NCCL_HEADING + row, "out.log")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -23,8 +24,8 @@ _SEPARATORS = ";,\t|"
 _DIGIT_GAP = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3})")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_DECIMAL_MARK = {
-    ".": re.compile(r"[+-]?(\d*|\d{1,3}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?"),
-    ",": re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
+    ".": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?"),
+    ",": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
 }
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+,\d*|,\d+)([eE][+-]?\d+)?")
 _TOTAL = re.compile(r"(?=[A-Z])(?i:(grand |sub)?total[es]?|average|geomean|gesamt|summe|totaal)")
@@ -86,7 +87,7 @@ class Table:
         anywhere = set().union(*marks.values())
         return {
             key: [
-                self._respell(_DIGIT_GAP.sub("", row.cells[key]), marks[key] or anywhere, row.line)
+                self._respell(_digits(row.cells[key]), marks[key] or anywhere, row.line)
                 for row in self.rows
             ]
             for key in keys
@@ -94,7 +95,7 @@ class Table:
 
     def decimal_marks(self, keys: Sequence[str]) -> set[str]:
         """Returns the decimal marks that the numbers in these columns prove."""
-        cells = (_DIGIT_GAP.sub("", row.cells[key]) for row in self.rows for key in keys)
+        cells = (_digits(row.cells[key]) for row in self.rows for key in keys)
         return set(map(_decimal_mark, cells)) - {""}
 
     def _respell(self, cell: str, marks: set[str], line: int) -> str:
@@ -128,8 +129,13 @@ def _is_total(row: Row, others: list[Row], keys: Sequence[str]) -> bool:
 
 def plain_number(text: str) -> str:
     """Returns a number that stands alone as Python spells it; text that is in doubt stays."""
-    text = _DIGIT_GAP.sub("", text)
+    text = _digits(text)
     return _with_point(text, _decimal_mark(text))
+
+
+def _digits(cell: str) -> str:
+    """Takes out the gaps between thousands, and narrows full-width characters."""
+    return _DIGIT_GAP.sub("", cell if cell.isascii() else unicodedata.normalize("NFKC", cell))
 
 
 def _with_point(text: str, mark: str) -> str:

@@ -10,7 +10,15 @@ from msgspec import Struct
 from benchplan._base.errors import InputError
 from benchplan._formats.format import Source
 from benchplan._formats.json_tool import Item, JsonTool, has_rows_with
-from benchplan._formats.samples import aside, directed, measured, secondary, summarized, timed
+from benchplan._formats.samples import (
+    aside,
+    directed,
+    measured,
+    secondary,
+    summarized,
+    timed,
+    to_number,
+)
 from benchplan._model.case import Reading
 from benchplan._model.series import Series
 
@@ -27,9 +35,9 @@ _AGGREGATES = {
 # Fits over a whole family, which have no time of their own.
 _COMPLEXITY = ("BigO", "RMS")
 # Any other number in a row is a counter.
-_OWN_NUMBERS = (
+_OWN_KEYS = (
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
-    *("iterations", "real_time", "cpu_time"),
+    *("iterations", "real_time", "cpu_time", "name", "run_name", "label"),
 )
 _UNITS = {
     "bytes_per_second": "B/s",
@@ -111,7 +119,7 @@ def _other_figures(time: Series, rows: list[Row]) -> Iterator[Series]:
         cpu = _figure(f"{time.name} cpu_time", time.unit, rows, "cpu_time")
         yield secondary(cpu) if _OTHER_CLOCKS.isdisjoint(time.name.split("/")) else aside(cpu)
     for key, value in rows[0].items():
-        if key not in _OWN_NUMBERS and type(value) in (int, float):
+        if key not in _OWN_KEYS and (isinstance(value, float) or to_number(value) is not None):
             counter = directed(_figure(f"{time.name} {key}", _UNITS.get(key, ""), rows, key), key)
             # Any other may be a rate, or a sum over the iterations. Both rise in a faster build.
             is_known = counter.better == "higher" or key in _MEMORY_COSTS

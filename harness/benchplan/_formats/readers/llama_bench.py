@@ -8,7 +8,7 @@ from typing import Any
 
 from benchplan._formats.format import Source
 from benchplan._formats.json_tool import Item, JsonTool
-from benchplan._formats.samples import as_params, summarized, timed
+from benchplan._formats.samples import as_params, summarized, timed, to_number
 from benchplan._model.case import Reading
 from benchplan._model.series import Series
 
@@ -44,11 +44,13 @@ class LlamaBench(JsonTool[Row]):
 
 def _test_name(row: Row) -> str:
     """As in llama-bench's own table."""
-    parts = [
-        f"{word}{row[key]}" for word, key in (("pp", "n_prompt"), ("tg", "n_gen")) if row.get(key)
-    ]
-    depth = f" @ d{row['n_depth']}" if row.get("n_depth") else ""
-    return ("+".join(parts) or "test") + depth
+
+    def part(prefix: str, key: str) -> str:
+        count = to_number(row.get(key))
+        return f"{prefix}{count:.0f}" if count else ""
+
+    tokens = "+".join(filter(None, [part("pp", "n_prompt"), part("tg", "n_gen")]))
+    return (tokens or "test") + part(" @ d", "n_depth")
 
 
 def _settings(row: Row) -> dict[str, str]:

@@ -23,7 +23,8 @@ from benchplan._model.series import Check, Measurements, Series
 
 _HEADINGS = re.compile(r"#\s*(size\s+count\s+type\s.*\sbusbw\b.*)")
 # Size, count and type, or as much of them as a row that was cut off still has.
-_ROW = re.compile(r"\s*\d+\s+\d+(\s+[a-z]\w*(\s|$)|\s*$)")
+_ROW = re.compile(r"\s*\d+\s+\d+(\s+[a-z]|\s*$)")
+_ROW_AFTER_TEXT = re.compile(r"\d\s+\d+\s+(u?int\d+|half|b?float\d*|double|f8e\dm\d)\s")
 _COLLECTIVE = re.compile(r"# Collective test starting: (\w+?)(_perf)?\s")
 _RANK = re.compile(r"#\s+Rank\s+\d+ ")
 _VERDICT = re.compile(r"# (Out of bounds values|Avg bus bandwidth)\s*:\s*(\S+)\s+(OK|FAILED)")
@@ -55,7 +56,7 @@ class _Table:
         if "redop" in headings and not (cells[3:] and cells[3].isalpha()):
             headings.remove("redop")  # Older releases leave it blank for `alltoall`.
         starts = [index for index, heading in enumerate(headings) if heading in _TIMES]
-        if not starts or len(cells) < len(headings):
+        if not starts or len(cells) < len(headings) or not cells[0].isdecimal():
             return False
         if any(cell != "N/A" and not _is_number(cell) for cell in cells[starts[0] : len(headings)]):
             return False
@@ -103,8 +104,9 @@ def _items(source: Source) -> Iterator[Series | Check]:
     budget = Budget(source.path)
     table = None
     collective, ranks = "", 0
-    for number, line in numbered_lines(source, ["busbw"]):
-        if table and _ROW.match(line, table.margin):
+    for number, text in numbered_lines(source, ["busbw"]):
+        line = text.replace("\0", "")
+        if table and (_ROW.match(line, table.margin) or _ROW_AFTER_TEXT.search(line)):
             budget.spend("samples", len(table.headings), number)
             budget.spend("characters", len(line.replace(" ", "")), number)
             if not table.add(line):

@@ -5,12 +5,14 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
+from unicodedata import normalize
 
 from benchplan._base.errors import InputError
 from benchplan._formats.format import Source, TableFormat
 from benchplan._formats.samples import gathered, timed, to_number
 from benchplan._formats.table import Table, read_table, untranslated
 from benchplan._model.case import Reading
+from benchplan._model.direction import direction_of
 from benchplan._model.matching import plain_value
 from benchplan._model.series import Measurements, Series
 
@@ -54,46 +56,55 @@ def _series(table: Table) -> Iterator[Series]:
     headings = [heading for heading in table.headings if heading != _DIFFERENCE]
     if len(headings) < 2:
         raise InputError.at(table.path, table.line, "no column follows the axis; check the file")
-    table = table.without_totals(headings[:1])
-    labelled = _labelled_lines(headings)
-    first_line = len(headings) - len(labelled) if labelled else _count_axes(table, headings)
-    axes, lines = headings[:first_line], headings[first_line:]
+    lines = _lines(table, headings)
+    axes = [heading for heading in headings if heading not in lines]
+    table = table.without_totals(axes)
     numbers = table.numbers(headings)
     if all(to_number(cell) is None for heading in lines for cell in numbers[heading]):
-        message = f"no number stands under `{lines[-1]:.80}`; check the file and its format"
+        message = f"no number stands under `{[*lines][-1]:.80}`; check the file and its format"
         raise InputError.at(table.path, table.line, message)
     for index in range(len(table.rows)):
         params = {axis: _axis_value(numbers[axis][index]) for axis in axes}
-        for heading in lines:
-            name, unit = labelled.get(heading, (heading, ""))
+        for heading, (name, unit) in lines.items():
             yield timed(name, params, unit, [numbers[heading][index]])
+
+
+def _lines(table: Table, headings: list[str]) -> dict[str, tuple[str, str]]:
+    """Returns the name and unit under each heading that is a line.
+
+    Without a label, nothing marks the axes. They come first, and hold words or whole numbers.
+    A line that is taken for an axis cannot pass unseen: when it changes, its rows go missing.
+    """
+    numbers = table.numbers(headings)
+    measured = [heading for heading in headings if not all(map(_is_axis_value, numbers[heading]))]
+    labelled = _labelled_lines(headings)
+    # In `Torch,Triton (fused)` the brackets are part of a name, and no label.
+    if labelled and (_has_direction(labelled) or labelled.keys() >= set(measured) - {headings[0]}):
+        return labelled
+    if headings[0] in measured and headings[-1] not in measured:
+        message = "the axes do not come first; restore Triton's order, or choose the format `csv`"
+        raise InputError.at(table.path, table.line, message)
+    first = next((heading for heading in headings[1:] if heading in measured), headings[-1])
+    return {heading: (heading, "") for heading in headings[headings.index(first) :]}
 
 
 def _labelled_lines(headings: list[str]) -> dict[str, tuple[str, str]]:
     """Returns the name and unit under each heading that ends with the plot's label."""
-    columns = [heading for heading in headings[1:] if heading != _DIFFERENCE]
-    last = _LABELLED.fullmatch(columns[-1]) if columns else None
-    if last is None:
+    found = {heading: _LABELLED.fullmatch(normalize("NFKC", heading)) for heading in headings}
+    label = next((match[2] for text in headings[:0:-1] if (match := found[text])), None)
+    if label is None:
         return {}
-    suffix = f" ({last[2]})"
-    first = next(index for index, heading in enumerate(columns) if heading.endswith(suffix))
-    if not all(heading.endswith(suffix) for heading in columns[first:]):
-        return {}
-    inner = _UNIT_IN_LABEL.search(last[2])
-    unit = inner[1] if inner else last[2]
-    return {heading: (heading.removesuffix(suffix), unit) for heading in columns[first:]}
+    inner = _UNIT_IN_LABEL.search(label)
+    unit = inner[1] if inner else label
+    lines = {text: (match[1], unit) for text, match in found.items() if match and match[2] == label}
+    if len(lines) == len(headings):  # The first axis is in the same unit.
+        del lines[headings[0]]
+    return lines
 
 
-def _count_axes(table: Table, headings: list[str]) -> int:
-    """Nothing marks the axes. They come first, and hold words or whole numbers.
-
-    A line that is taken for an axis cannot pass unseen: when it changes, its rows go missing.
-    """
-    numbers = table.numbers(headings)
-    count = 1
-    while count < len(headings) - 1 and all(map(_is_axis_value, numbers[headings[count]])):
-        count += 1
-    return count
+def _has_direction(lines: dict[str, tuple[str, str]]) -> bool:
+    _, unit = next(iter(lines.values()))
+    return direction_of(Series("", unit=unit), {}) != "guess"
 
 
 def _is_axis_value(cell: str) -> bool:
