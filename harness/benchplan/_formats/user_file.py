@@ -1,4 +1,4 @@
-"""A format that a user gives as a Python file. docs/readers.md has what that file must do."""
+"""A format that a user gives as a Python file. docs/custom-formats.md has what it must do."""
 
 from __future__ import annotations
 
