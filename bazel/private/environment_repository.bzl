@@ -7,7 +7,7 @@ _BUILD = """\
 filegroup(
     name = "environment",
     srcs = ["environment.sha256"],
-    data = ["environment.tar.gz"],
+    data = glob(["environment.tar.gz*"]),
     visibility = ["//visibility:public"],
 )
 """

@@ -4,7 +4,7 @@ load("@rules_python//python:defs.bzl", "py_binary")
 
 _LAUNCHER = Label("@benchplan_harness//:launch.py")
 _RUNNER = Label("@benchplan_harness//:runner")
-_TOOLS = Label("@benchplan_harness//:tools")
+TOOLS = Label("@benchplan_harness//:tools")
 
 def harness_attributes(entry, files = {}, data = [], code = _RUNNER):
     """Returns keyword arguments for the rule.
@@ -29,4 +29,4 @@ def harness_attributes(entry, files = {}, data = [], code = _RUNNER):
 
 def harness_binary(name, entry, files = {}, **kwargs):
     """Declares a `py_binary` for `bazel run`; the arguments are those of `harness_attributes`."""
-    py_binary(name = name, **(kwargs | harness_attributes(entry, files, code = _TOOLS)))
+    py_binary(name = name, **(kwargs | harness_attributes(entry, files, code = TOOLS)))

@@ -32,7 +32,24 @@ def _interpreter_prefix(here: str) -> str:
     return str(acquire(Path(here), fallback))
 
 
+def _adopt_host_variables() -> None:
+    """Only a local test has them: see benchplan/_bazel/host.py."""
+    case = os.environ.get("BENCHPLAN_CASE")
+    if not case:
+        return
+    repository = os.path.dirname(os.path.dirname(os.path.realpath(os.path.join("..", case))))
+    try:
+        with open(os.path.join(repository, "host-variables"), "rb") as stream:
+            entries = stream.read().split(b"\0")[:-1]
+    except OSError:
+        return
+    for entry in entries:
+        name, _, value = entry.partition(b"=")
+        os.environb.setdefault(name, value)
+
+
 def main() -> None:
+    _adopt_host_variables()
     here = os.path.dirname(os.path.abspath(__file__))
     python = os.path.join(_interpreter_prefix(here), "bin", "python3")
     # Some toolchains set these, and Python takes them for its own path even under -I.

@@ -30,6 +30,8 @@ def read_plan(ctx, function, name, file):
     if result.return_code:
         return {"errors": "{}: could not be read\n{}".format(relative, result.stderr)}
     answer = json.decode(ctx.read("answer.json", watch = "no"))
+    for variable in answer.get("variables", []):
+        ctx.getenv(variable)
     for path in answer.get("files", []):
         ctx.watch(path)
     for path in answer.get("folders", []):

@@ -24,6 +24,7 @@ _SUBPACKAGE = "plan_tests: the tests' names would lead into the package '{}'; re
 _TOOLS = {
     "accept": ("tools.accept", True),
     "compare": ("compare.run", False),
+    "doctor": ("tools.doctor", False),
     "explain": ("by_hand.explain", False),
     "history": ("tools.history", True),
     "lock": ("tools.lock", False),
@@ -121,16 +122,19 @@ def _declare_test(name, plan, test, platform, prefix, tags, visibility):
     if test["targets"]:
         files["TARGETS"] = ":{}.{}".format(name, test["targets"])
     local_variables = {key: None for key in platform.host_settings + test["pass_env"]}.keys()
+
+    # Bazel refuses two tags for one resource.
+    sets_cpus = any([tag.startswith(("cpu:", "resources:cpu:")) for tag in tags])
     py_test(
         name = prefix + test["name"],
         size = "small",
         timeout = test["timeout"],
         shard_count = test["shards"] if test["shards"] > 1 else None,
-        # Inherited variables travel to a remote worker, where they would hide its own devices.
+        # Inherited variables travel to a remote worker, where they would hide its own settings.
         env_inherit = select({_REMOTE: test["pass_env"], "//conditions:default": local_variables}),
         exec_properties = platform.exec_properties,
         target_compatible_with = platform.target_compatible_with,
-        tags = tags,
+        tags = tags if sets_cpus else tags + test["tags"],
         visibility = visibility,
         **harness_attributes("test.run", files, [plan.repository + "//:" + tree for tree in test["trees"]])
     )

@@ -46,6 +46,14 @@ def exec_properties(row, pool_property):
     properties = ({pool_property: row["pool"]} if pool_property else {}) | row["exec_properties"]
     return {"test." + key: value for key, value in properties.items()}
 
+def routing(row):
+    """Returns the `exec_properties` of a platform's tests."""
+    return select({
+        Label(":pool_property_none"): exec_properties(row, None),
+        Label(":pool_property_pool"): exec_properties(row, "pool"),
+        "//conditions:default": exec_properties(row, "Pool"),
+    })
+
 def declare_platform(name, platform, rows, prefix):
     """Declares a platform's switch.
 
@@ -83,9 +91,5 @@ def declare_platform(name, platform, rows, prefix):
         reachable = ":" + base,
         host_settings = row["host_settings"],
         target_compatible_with = select({":" + base: [], "//conditions:default": [":" + prefix + remedy]}),
-        exec_properties = select({
-            Label(":pool_property_none"): exec_properties(row, None),
-            Label(":pool_property_pool"): exec_properties(row, "pool"),
-            "//conditions:default": exec_properties(row, "Pool"),
-        }),
+        exec_properties = routing(row),
     )

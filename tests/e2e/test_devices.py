@@ -1,12 +1,16 @@
-"""Leases across sandboxes and workspaces."""
+"""Leases across sandboxes and workspaces, and what the host tells a local test."""
 
+import tempfile
 from itertools import pairwise
+from pathlib import Path
+
+from tests.support.cards import Cards, uuid
 
 WORKLOADS = ", ".join(f"w{number}: {{}}" for number in range(8))
 PLAN = f"""
 PLATFORMS:
   card: {{devices: [0, 1]}}
-  cuda-undeclared: {{}}
+  cuda-undeclared: {{accelerator: nvidia}}
 SUITES:
   s:
     platforms: {{card: {{pipelines: [ci]}}}}
@@ -42,6 +46,13 @@ def test_eight_sandboxed_tests_share_two_devices(consumer):
     assert any("waiting for a device" in consumer.printed(f"s/w{n}/card") for n in range(8))
 
 
+def test_bazel_starts_no_more_tests_than_there_are_devices(consumer):
+    flags = [flag for flag in FLAGS if not flag.startswith("--local_test_jobs")]
+    consumer.reset(PLAN).test("//ci:s", *flags, env={"CUDA_VISIBLE_DEVICES": "4"})
+    assert set(spans_by_device(consumer)) == {"4"}
+    assert not any("waiting" in consumer.printed(f"s/w{n}/card") for n in range(8))
+
+
 def test_leases_stay_inside_the_inherited_devices_and_hold_across_workspaces(consumer, neighbour):
     workspaces = [consumer.reset(PLAN), neighbour.reset(PLAN)]
     for workspace in workspaces:
@@ -54,8 +65,26 @@ def test_leases_stay_inside_the_inherited_devices_and_hold_across_workspaces(con
     assert set(spans_by_device(*workspaces)) == {"2", "3"}
 
 
-def test_a_gpu_case_without_a_device_is_an_error(consumer):
-    consumer.reset(PLAN).test("//ci:none", *FLAGS, code=3, env={"CUDA_VISIBLE_DEVICES": ""})
-    report = consumer.report("none/w/cuda-undeclared")
-    assert report["status"] == "ERROR"
-    assert "no device" in report["reason"]
+def test_the_hosts_settings_reach_a_test_and_stay_out_of_its_key(consumer, tmp_path):
+    test, name = "//ci:none", "none/w/cuda-undeclared"
+    flags = ["--define=benchplan_platforms=all", "--incompatible_strict_action_env"]
+    flags.append(f"--disk_cache={tmp_path}")
+    consumer.reset(PLAN).test(test, *flags, code=3)
+    assert "has no driver" in consumer.report(name)["reason"]
+    # Not under /tmp, which the sandbox hides.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        cards = Cards(Path(folder, "driver"), 4)
+        cards.set(2, pids=None)  # So that it cannot tell that `true` did not use it.
+        host = {"LD_LIBRARY_PATH": str(cards.folder), "BENCHPLAN_LEASES": f"{folder}/leases"}
+        first = {**host, "CUDA_VISIBLE_DEVICES": "2", "BENCHPLAN_WORKER": "first"}
+        assert consumer.test(test, *flags, env=first).executed == {name}
+        report = consumer.report(name)
+        assert (report["device"]["uuids"], report["host"]["worker"]) == (uuid(2), "first")
+
+        second = {**host, "CUDA_VISIBLE_DEVICES": "0,3", "BENCHPLAN_WORKER": "second"}
+        assert consumer.test(test, *flags, env=second).executed == set()
+        doctor = "@ci_plan//doctor:cuda-undeclared"
+        said = consumer.bazel("test", doctor, *flags, "--test_output=all", env=second).text
+        assert "Machine second" in said and f"leases hold in {folder}/leases" in said
+        assert f"device 3 is Stand-in H100, {uuid(3)}" in said and uuid(2) not in said
+    assert "libnvidia-ml.so.1 was not found" in consumer.bazel("run", "//ci:doctor", code=1).text

@@ -130,6 +130,9 @@ def test_a_gpu_case_sees_its_workers_device_and_builds_stay_off_that_pool(worksp
     report = workspace.report("s/devices/cuda-card")
     assert (report["host"]["worker"], report["device"]["ids"]) == ("gpu-0", "5")
 
+    said = workspace.bazel("test", *flags, "@ci_plan//doctor:cuda-card", "--test_output=all").text
+    assert "Machine gpu-0" in said and "devices 5 are leased" in said
+
     actions = workspace.bazel("aquery", *flags, "deps(//ci:s/devices/cuda-card)").stdout
     on_gpu = [action for action in actions.split("\n\n") if "Pool: gpu" in action]
     assert ["Mnemonic: TestRunner" in action for action in on_gpu] == [True]

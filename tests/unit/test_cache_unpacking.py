@@ -12,7 +12,7 @@ import pytest
 import benchplan
 from benchplan._base.digests import file_digest
 from benchplan._base.errors import InputError
-from benchplan._environments import store
+from benchplan._environments import build, parts, store
 from benchplan._environments.build import padded_prefix
 from benchplan._environments.layout import ARCHIVE, DIGEST, PREFIX_LENGTH
 from benchplan._environments.pack import pack
@@ -265,6 +265,22 @@ def test_bazels_copies_share_files_with_each_other_but_not_with_one_that_can_be_
     overwrite(store.acquire(folder, scratch) / "lib/a")
     for prefix in copies:
         assert_whole(prefix)
+
+
+@pytest.mark.parametrize("count", [2, 7])
+def test_an_archive_travels_in_parts(folder, scratch, tmp_path, monkeypatch, count):
+    whole = (folder / ARCHIVE).read_bytes()
+    monkeypatch.setattr(parts, "PART_BYTES", -(-len(whole) // count))
+    sent = tmp_path / "sent"
+    sent.mkdir()
+    assert_whole(build._export(folder, sent))
+    files = sorted(sent.glob(f"{ARCHIVE}*"))
+    assert (len(files), b"".join(map(Path.read_bytes, files))) == (count, whole)
+    middle = files[1].rename(tmp_path / "lost")
+    with pytest.raises(InputError, match="cut off or damaged"):
+        store.acquire(sent, scratch)
+    middle.rename(files[1])
+    assert_whole(store.acquire(sent, scratch))
 
 
 def test_a_changed_master_is_not_passed_on(folder, tmp_path):

@@ -24,6 +24,17 @@ def test_actionlint_accepts_the_workflows():
     assert (result.returncode, result.stdout) == (0, "")
 
 
+@pytest.mark.parametrize("path", sorted(PIPELINES.glob("*/*.yml")), ids=lambda path: path.name)
+def test_a_pipeline_needs_only_what_init_gives(path):
+    text = path.read_text()
+    calls = re.findall(r"(\S*bazel) (?:run|test) (\S+)", text)
+    rules = (PIPELINES.parents[1] / "bazel/private/plan_tests.bzl").read_text()
+    tools = [f"//ci:{name}" for name in re.findall(r'(?m)^    "(\w+)": \(', rules)]
+    assert {program for program, _ in calls} == {"bazel"}
+    assert {label for _, label in calls} <= {*tools, "//ci:all", "@rules_benchplan//:benchplan"}
+    assert "--config" not in text and "tools/" not in text
+
+
 @pytest.mark.parametrize("name", ["github/nightly.yml", "buildkite/pipeline.yml"])
 def test_the_report_step_uses_real_flags(name):
     text = (PIPELINES / name).read_text()

@@ -210,6 +210,22 @@ def test_a_card_that_is_always_hot_still_catches_a_regression(bench, cards):
     assert "5 pairs of launches were left out" in done.said and "in doubt" in done.said
 
 
+@pytest.mark.parametrize("series", ["device peak_memory", "device energy"])
+@pytest.mark.parametrize(("factor", "status"), [(1, "PASS"), (2, "FAIL")])
+def test_memory_and_energy_are_judged_when_named(bench, cards, series, factor, status):
+    script = f"""n=$((AIBENCH_TREATMENT_GROUP ? {factor} : 1))
+    add energy $((n * 1000)); use $((n * {CONTEXT_BYTES})); {duration(1)}"""
+    done = run(bench, cards, script, **PAIRED, metrics=[series])
+    (row,) = done.report["comparisons"]
+    assert (done.status, row["name"], row["slowdown"]) == (status, series, pytest.approx(factor))
+
+
+def test_a_named_series_that_the_driver_lacks_is_an_error(bench, install_cards):
+    options = {**PAIRED, "metrics": ["device energy"]}
+    done = run(bench, install_cards(1, old=True), f"use; {duration(1)}", **options)
+    assert done.status == "ERROR" and "device energy" in done.said
+
+
 def test_a_tenant_that_was_there_first_is_a_warning_and_costs_no_pair(bench, cards):
     cards.set(0, pids=77)
     done = run(bench, cards, f"use; {duration(1)}", **PAIRED)

@@ -66,7 +66,7 @@ def test_the_plan_passes_and_has_no_warnings(benchplan, rules):
 def test_the_plans_advice_works(benchplan, rules, root):
     benchplan("init", "--from", rules)
     plan = root / "ci/plan.yml"
-    plan.write_text(plan.read_text().replace("# a100", "a100").replace("    compare: no\n", ""))
+    plan.write_text(plan.read_text().replace("# h100", "h100").replace("    compare: no\n", ""))
     assert benchplan("run", plan, "smoke/hello/cpu", "--out", "out").code == 1
     assert benchplan("accept", plan, "--results", "out").code == 0
     assert list(root.glob("ci/golden/**/baseline.json"))

@@ -18,7 +18,7 @@ steps:
       git fetch origin "$$BUILDKITE_PULL_REQUEST_BASE_BRANCH"
       base=$$(git merge-base FETCH_HEAD HEAD)
       status=0 style=success
-      tools/bazel run //ci:compare -- "$$base" || { status=1; style=error; }
+      bazel run //ci:compare -- "$$base" || { status=1; style=error; }
       if [ -f benchplan-report/annotation.md ]; then
         buildkite-agent annotate --style "$$style" --context benchplan < benchplan-report/annotation.md
       fi
@@ -33,9 +33,9 @@ steps:
       printf '\nbuild --disk_cache=~/.cache/bazel-disk --define=benchplan_platforms=%s\n' "$$PLATFORMS" >> .bazelrc
       mkdir -p "$$HISTORY"
       status=0
-      tools/bazel test //ci:all --keep_going --nocache_test_results --build_event_json_file=events.json || status=1
-      tools/bazel run //ci:history -- "$$HISTORY" --build-events events.json || status=1
-      tools/bazel run @rules_benchplan//:benchplan -- report bazel-testlogs --plan ci/plan.yml --build-events events.json --history "$$HISTORY" --annotate --out benchplan-report || status=1
+      bazel test //ci:all --keep_going --nocache_test_results --build_event_json_file=events.json || status=1
+      bazel run //ci:history -- "$$HISTORY" --build-events events.json || status=1
+      bazel run @rules_benchplan//:benchplan -- report bazel-testlogs --plan ci/plan.yml --build-events events.json --history "$$HISTORY" --annotate --out benchplan-report || status=1
       tar -czhf testlogs.tar.gz --ignore-failed-read bazel-testlogs events.json
       exit "$$status"
     artifact_paths:

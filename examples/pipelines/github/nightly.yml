@@ -14,7 +14,7 @@ concurrency: nightly-benchmarks
 
 jobs:
   nightly:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-latest  # A runner of your own needs Bazelisk on PATH, as `bazel`.
     timeout-minutes: 300
     env:
       # On a runner with a GPU, add its platform: default,NAME
@@ -44,15 +44,15 @@ jobs:
           mkdir -p benchplan-history
 
       - name: Test
-        run: tools/bazel test //ci:all --keep_going --nocache_test_results --build_event_json_file=events.json
+        run: bazel test //ci:all --keep_going --nocache_test_results --build_event_json_file=events.json
       - name: Add to the history
         if: ${{ !cancelled() }}
-        run: tools/bazel run //ci:history -- benchplan-history --build-events events.json
+        run: bazel run //ci:history -- benchplan-history --build-events events.json
       - name: Report
         if: always()
         # Unlike //ci:report, this works when the package does not build.
         run: >-
-          tools/bazel run @rules_benchplan//:benchplan -- report bazel-testlogs --plan ci/plan.yml
+          bazel run @rules_benchplan//:benchplan -- report bazel-testlogs --plan ci/plan.yml
           --build-events events.json --history benchplan-history --out benchplan-report
 
       - name: Pack the results

@@ -12,7 +12,7 @@ concurrency:
 
 jobs:
   compare:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-latest  # A runner of your own needs Bazelisk on PATH, as `bazel`.
     timeout-minutes: 120
     env:
       # On a runner with a GPU, add its platform: default,NAME
@@ -35,7 +35,7 @@ jobs:
         run: printf '\nbuild --disk_cache=~/.cache/bazel-disk --define=benchplan_platforms=%s\n' "$PLATFORMS" >> .bazelrc
 
       - name: Compare with the base
-        run: tools/bazel run //ci:compare -- HEAD^1
+        run: bazel run //ci:compare -- HEAD^1
 
       - uses: actions/upload-artifact@v4
         if: always()

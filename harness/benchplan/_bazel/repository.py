@@ -43,9 +43,12 @@ def plan(args: list[str]) -> None:
 
     def write(watched: set[Path]) -> dict[str, Any]:
         loaded = load_plan(Path(path), Path(), watched)
-        write_repository(name, loaded, Path(answer).parent, watched)
+        variables = write_repository(name, loaded, Path(answer).parent, watched)
         quarantines = filter(None, (case.criteria.quarantine for case in loaded.cases))
-        return {"depends_on_date": any(item.is_pending for item in quarantines)}
+        return {
+            "variables": variables,
+            "depends_on_date": any(item.is_pending for item in quarantines),
+        }
 
     _answer(root, Path(answer), write)
 

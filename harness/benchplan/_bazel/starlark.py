@@ -35,6 +35,12 @@ exports_files(glob(["**"]))
     for name, files in {groups}.items()
 ]
 """
+_DOCTOR = """\
+load("@rules_benchplan//bazel/private:doctor.bzl", "doctor_tests")
+load("//:plan.bzl", "PLAN")
+
+doctor_tests(PLAN.platforms, PLAN.needs)
+"""
 
 
 def write_starlark(
@@ -44,6 +50,7 @@ def write_starlark(
         "plan.bzl": _PLAN.format(names=_value(list(requests)), table=_value(table)),
         "environments.bzl": _ENVIRONMENTS.format(requests=_value(requests)),
         "BUILD.bazel": _BUILD.format(groups=_value(groups)),
+        "doctor/BUILD.bazel": _DOCTOR,
     }
     for name, text in files.items():
         (folder / name).write_bytes(os.fsencode(text))

@@ -11,12 +11,14 @@ from typing import Any
 from benchplan._base.digests import value_digest
 from benchplan._bazel import control
 from benchplan._bazel.control import ANY_VARIANT, OtherCommit, built_labels
+from benchplan._bazel.doctor import write_needs
 from benchplan._bazel.environments import PlanEnvironments
+from benchplan._bazel.host import keyed_variables, write_host_variables
 from benchplan._bazel.runfiles import case_digests
+from benchplan._bazel.scheduling import Scheduling, long_timeouts, timeout_of
 from benchplan._bazel.sources import Sources
 from benchplan._bazel.starlark import write_starlark
 from benchplan._bazel.suites import suite_table
-from benchplan._devices.pool import host_variables_of
 from benchplan._formats.goldens import golden_files
 from benchplan._model.case import Build, Case
 from benchplan._model.codec import encode
@@ -25,17 +27,15 @@ from benchplan._plan.plan import Plan
 from benchplan._plan.waivers import waivers_folder
 
 GOLDEN_VARIABLE = "BENCHPLAN_GOLDEN"
-_TIMEOUTS = {"moderate": 300, "long": 900, "eternal": 3600}
-# For unpacking an environment on a cold worker, and for judging.
-_HEADROOM_SECONDS = 120
 
 
-def write_repository(name: str, plan: Plan, folder: Path, watched: set[Path]) -> None:
+def write_repository(name: str, plan: Plan, folder: Path, watched: set[Path]) -> list[str]:
+    """Returns the names of the variables that it read."""
     environments = PlanEnvironments(name, plan, watched)
     writer = _Writer(plan, folder, Sources(folder, watched), environments)
     tests = [writer.add(case) for case in plan.cases]
     warnings = [*plan.warnings, *environments.warnings]
-    for line in [*warnings, *_long_timeouts(plan)]:
+    for line in [*warnings, *long_timeouts(plan)]:
         print(line, file=sys.stderr)
     (folder / "warnings.txt").write_bytes(os.fsencode("".join(f"{w}\n" for w in warnings)))
     index = {"plan": str(plan.path), "cases": writer.index}
@@ -47,9 +47,11 @@ def write_repository(name: str, plan: Plan, folder: Path, watched: set[Path]) ->
         "installations": writer.installations,
         "target_sets": writer.target_sets,
         "platforms": {name: _platform_row(case) for name, case in platforms.items()},
+        "needs": write_needs(folder, plan.cases),
         **suite_table(plan),
     }
     write_starlark(folder, table, writer.groups, environments.requests)
+    return write_host_variables(folder, (case.platform for case in platforms.values()))
 
 
 class _Writer:
@@ -70,6 +72,7 @@ class _Writer:
             if not self._golden_roots[0].is_dir():
                 print(f"warning: {GOLDEN_VARIABLE}={outside} is not a folder", file=sys.stderr)
         self._other = OtherCommit.from_environment()
+        self._scheduling = Scheduling()
         self._trees: dict[str, str] = {}
         self.groups: dict[str, list[str]] = {}
         self.selections: dict[str, dict[str, Any]] = {}
@@ -117,7 +120,8 @@ class _Writer:
             "environment": content["environment"],
             "installations": helpers,
             "targets": targets,
-            "timeout": _timeout(case),
+            "timeout": timeout_of(case),
+            "tags": self._scheduling.tags(case),
             "shards": case.shards,
             "pass_env": case.pass_env,
         }
@@ -213,25 +217,5 @@ def _platform_row(case: Case) -> dict[str, Any]:
         "system": platform.system,
         "pool": platform.pool or platform.name,
         "exec_properties": platform.exec_properties,
-        "host_settings": host_variables_of(platform),
+        "host_settings": keyed_variables(platform),
     }
-
-
-def _budget(case: Case) -> float:
-    return case.longest_seconds + _HEADROOM_SECONDS
-
-
-def _timeout(case: Case) -> str:
-    if case.platform.gpu or case.criteria.timing:
-        return "eternal"  # It may have to wait for a lease.
-    return next((name for name, limit in _TIMEOUTS.items() if _budget(case) <= limit), "eternal")
-
-
-def _long_timeouts(plan: Plan) -> list[str]:
-    longest = max(plan.cases, key=_budget)
-    if _budget(longest) <= _TIMEOUTS["eternal"]:
-        return []
-    return [
-        f"{plan.path}: note: {longest.id.name} may take longer than Bazel's longest timeout, "
-        f"an hour; pass --test_timeout={_budget(longest) * 2:.0f}"
-    ]

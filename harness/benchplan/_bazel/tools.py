@@ -40,6 +40,12 @@ def history(args: list[str]) -> int:
     return on_results(wiring, ["history"], [*args, str(wiring.testlogs)])
 
 
+def doctor(args: list[str]) -> int:
+    wiring = Wiring.load()
+    os.chdir(wiring.workspace)
+    return main(["doctor", wiring.plan, *args])
+
+
 def lock(args: list[str]) -> int:
     wiring = Wiring.load()
     os.chdir(wiring.workspace)

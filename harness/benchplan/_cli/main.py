@@ -14,6 +14,7 @@ from benchplan._base.errors import guarded
 COMMANDS = {
     "init": "Add a working plan to an existing Bazel workspace.",
     "check": "Report a plan's mistakes, with file and line.",
+    "doctor": "Say whether this machine can run a plan's platforms, and what to change.",
     "list": "List a plan's cases, or explain one.",
     "run": "Run one case without Bazel.",
     "judge": "Judge a folder of results against the goldens.",

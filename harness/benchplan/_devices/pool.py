@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from benchplan._base.errors import InputError
 from benchplan._devices.vendor import Device, Host, Mask, Vendor, mask_in, vendor_of, vendors
+from benchplan._devices.vendors.nvidia import ORDER_VARIABLE
 from benchplan._model.case import Platform
-from benchplan._model.invocation import host_setting, host_variables, platform_variables
-
-_ORDER = "CUDA_DEVICE_ORDER"
+from benchplan._model.invocation import host_setting, platform_variables
 
 
 class Pool(NamedTuple):
@@ -22,10 +21,10 @@ class Pool(NamedTuple):
 
 def find_pool(platform: Platform, count: int, host: Host) -> Pool:
     """Raises InputError unless `count` devices are there, and work as far as can be known."""
-    if order := platform_variables(platform, host).get(_ORDER):
-        host = {**host, _ORDER: order}
-    elif _ORDER in host:  # The workload would not get it.
-        host = {name: value for name, value in host.items() if name != _ORDER}
+    if order := platform_variables(platform, host).get(ORDER_VARIABLE):
+        host = {**host, ORDER_VARIABLE: order}
+    elif ORDER_VARIABLE in host:  # The workload would not get it.
+        host = {name: value for name, value in host.items() if name != ORDER_VARIABLE}
     vendor = _vendor_for(platform, host)
     if platform.accelerator and not vendor.is_installed(host):
         raise InputError(
@@ -46,14 +45,6 @@ def find_pool(platform: Platform, count: int, host: Host) -> Pool:
 
 def mask_variables() -> list[str]:
     return [variable for vendor in vendors() for variable in vendor.variables]
-
-
-def host_variables_of(platform: Platform) -> list[str]:
-    """Returns every host variable that can change how a case runs on the platform."""
-    settings = list(platform.host_settings)
-    if platform.gpu:
-        settings += [*mask_variables(), platform.device_variable]
-    return host_variables(filter(None, settings))
 
 
 def _vendor_for(platform: Platform, host: Host) -> Vendor:

@@ -48,6 +48,7 @@ class Vendor:
         accelerator: Its name in a plan; empty if it has none.
         variable: Selects the devices that a program sees.
         other_variables: Further masks that only its programs obey.
+        can_list: Whether it finds devices that no plan or mask names.
         rank: Of vendors that are equally likely, the lowest is leased from.
         separator: Stands between the ids in a mask.
         kernel_module: Its driver, whose version the report gives.
@@ -56,6 +57,7 @@ class Vendor:
     variable: str
     accelerator: ClassVar[str] = ""
     other_variables: ClassVar[tuple[str, ...]] = ()
+    can_list: ClassVar[bool] = False
     rank: ClassVar[int] = 100
     separator: ClassVar[str] = ","
     kernel_module: ClassVar[str] = ""

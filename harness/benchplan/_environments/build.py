@@ -22,6 +22,7 @@ from benchplan._environments import cache, store
 from benchplan._environments.bytecode import compile_tree
 from benchplan._environments.layout import ARCHIVE, DIGEST, MANIFEST, PREFIX_LENGTH
 from benchplan._environments.pack import pack
+from benchplan._environments.parts import copy_in_parts
 from benchplan._environments.provider import PROVIDERS
 from benchplan._environments.recipe import Recipe
 
@@ -85,9 +86,9 @@ def distributions_in(folders: list[str]) -> list[Message]:
 
 
 def _export(source: Path, folder: Path) -> Path:
-    for name in (ARCHIVE, DIGEST):
-        # Not a hard link: damage to the cache must not reach Bazel's copy.
-        shutil.copyfile(source / name, folder / name)
+    # Not hard links: damage to the cache must not reach Bazel's copy.
+    copy_in_parts(source / ARCHIVE, folder / ARCHIVE)
+    shutil.copyfile(source / DIGEST, folder / DIGEST)
     return store.unpack_beside(folder)
 
 

@@ -155,10 +155,10 @@ def _require_room(prefix: Path) -> None:
 
 
 def _checked_archive(folder: Path) -> Path:
-    from benchplan._base.digests import file_digest
+    from benchplan._environments.parts import joined_digest
 
     # tarfile takes some cuts for the archive's end, and checks no checksum of a stream.
-    if file_digest(folder / ARCHIVE).encode() != (folder / DIGEST).read_bytes().strip():
+    if joined_digest(folder / ARCHIVE).encode() != (folder / DIGEST).read_bytes().strip():
         raise _damaged(folder / ARCHIVE)
     return folder / ARCHIVE
 

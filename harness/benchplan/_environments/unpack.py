@@ -12,6 +12,7 @@ from typing import IO
 
 from benchplan._base.errors import InputError
 from benchplan._environments.layout import PLACEHOLDER, RELOCATE_HEADER
+from benchplan._environments.parts import open_joined
 
 _MASTER_FILES, _MASTER_INDEX = "files", "relocate.json"
 _C_STRING = re.compile(re.escape(PLACEHOLDER) + rb"[^\0]*")
@@ -43,7 +44,7 @@ def _extract(archive: Path, folder: Path, prefix: bytes) -> list[str]:
     folders = {""}
     relocated = []
     # Not the stream mode, `r|gz`, which copies its whole buffer for every small read.
-    with tarfile.open(archive, "r:gz") as tar:
+    with open_joined(archive) as stream, tarfile.open(fileobj=stream, mode="r:gz") as tar:
         for member in tar:
             # A member goes only into a real folder made here, so never through a link or `..`.
             parent, _, name = member.name.rpartition("/")

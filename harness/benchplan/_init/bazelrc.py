@@ -24,6 +24,7 @@ common:remote --nozip_undeclared_test_outputs
 common:remote --remote_download_regex=.*/test\\.(outputs/.*|log|xml)
 common:remote --noremote_upload_local_results
 common:remote --experimental_remote_cache_eviction_retries=2
+common:remote --remote_timeout=600
 common:remote --keep_going --jobs=8
 """,
 }

@@ -14,8 +14,8 @@ _PLAN = """\
 # Each suite, workload and platform below is one test: {label}smoke/hello/cpu.
 # docs/plan.md in rules_benchplan has every key.
 PLATFORMS:
-  cpu: {{}}
-  # a100: {{devices: [0, 1]}}  # A GPU platform: its tests are skipped until it is enabled.
+  cpu: {{accelerator: none}}  # Its workloads see no GPU.
+  # h100: {{accelerator: nvidia}}  # A GPU platform: its tests are skipped until it is enabled.
 
 SUITES:
   smoke:

@@ -21,6 +21,7 @@ from benchplan._model.rules import Waiver
 from benchplan._plan.cell import Cell
 from benchplan._plan.clashes import report_clashes
 from benchplan._plan.grammar import read_sections
+from benchplan._plan.hardware import HardwareChecks
 from benchplan._plan.matrix import expand
 from benchplan._plan.plan import Plan
 from benchplan._plan.platforms import read_platforms
@@ -60,6 +61,8 @@ def load_plan(path: Path, root: Path, watched: set[Path] | None = None) -> Plan:
     cases = [
         (case, cell) for cell in cells for case in resolve(cell, const, workspace, diagnostics)
     ]
+    hardware = HardwareChecks(platforms, root, diagnostics)
+    cases = [(hardware.checked(case, cell), cell) for case, cell in cases]
     report_clashes(cases, diagnostics)
     _check_environments(cases, workspace, diagnostics)
     if not cases and not diagnostics.failed:

@@ -16,6 +16,7 @@ ORDER_VARIABLE, BY_BUS = "CUDA_DEVICE_ORDER", "PCI_BUS_ID"
 class Nvidia(Vendor):
     accelerator = "nvidia"
     variable = "CUDA_VISIBLE_DEVICES"
+    can_list = True
     rank = 0
     kernel_module = "nvidia"
 

@@ -1,0 +1,1 @@
+"""Says whether a machine can run a plan's platforms, and what to change."""
