@@ -7,11 +7,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.benchmarks import overhead, turns
+from tests.benchmarks import gpu_pool, large_environment, overhead, turns
 from tests.benchmarks.rows import HEADING, Row
 from tests.support.bazel import Workspace, copy_checkout
 
-PARTS = [*overhead.PARTS, "turns"]
+IN_BAZEL = {**overhead.PARTS, "queue": gpu_pool.queue, "parts": large_environment.parts}
+PARTS = [*IN_BAZEL, "turns"]
 
 
 def measure(part: str, folder: Path, args: argparse.Namespace) -> Iterator[Row]:
@@ -20,7 +21,7 @@ def measure(part: str, folder: Path, args: argparse.Namespace) -> Iterator[Row]:
         return
     workspace = Workspace(folder / "workspace", copy_checkout(folder / "source"))
     try:
-        yield from overhead.PARTS[part](workspace, args)
+        yield from IN_BAZEL[part](workspace, args)
     finally:
         workspace.close()
 

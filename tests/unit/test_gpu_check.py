@@ -6,14 +6,14 @@ import subprocess
 import sys
 
 import pytest
+from gpu_check import devices
+from gpu_check.setting import CheckFailed, Setting
 
 from benchplan._model.case_id import CaseId
 from benchplan._model.health import Health
 from benchplan._model.observation import Launch
 from benchplan._model.report import Report
 from tests.support.bazel import ROOT
-from tools.gpu_check import devices
-from tools.gpu_check.setting import CheckFailed, Setting
 
 pytestmark = pytest.mark.slow
 TOOL = ROOT / "tools/gpu-check"

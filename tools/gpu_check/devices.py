@@ -14,7 +14,7 @@ from benchplan._model.report import Report
 from benchplan._workflows.doctor.diagnosis import as_text, has_problem
 from benchplan._workflows.doctor.examination import examine
 from benchplan._workflows.doctor.needs import Needs
-from tools.gpu_check.setting import CheckFailed, Figures, Setting
+from gpu_check.setting import CheckFailed, Figures, Setting
 
 _LOOKS = 200
 

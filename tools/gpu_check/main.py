@@ -34,13 +34,13 @@ def main() -> int:
         "--fetch",
         type=Path,
         metavar="DIR",
-        help="only download the wheels, where there is a network",
+        help="only download the wheels into DIR",
     )
     parser.add_argument(
         "--python-version",
         default="3.12",
         metavar="X.Y",
-        help="whose wheels (default: %(default)s)",
+        help="for --fetch (default: 3.12)",
     )
     args = parser.parse_args()
     if args.fetch:
@@ -49,7 +49,7 @@ def main() -> int:
         folder = Path(name)
         if missing := _make_importable(args.wheels, folder / "libraries"):
             parser.error(f"cannot import {missing}; fill a folder with --fetch, and pass --wheels")
-        from tools.gpu_check.steps import check
+        from gpu_check.steps import check
 
         figures = check(folder, args.cpu, args.quick)
     args.out.write_text(json.dumps(figures, indent=1) + "\n")

@@ -14,8 +14,8 @@ from benchplan import __version__
 from benchplan._base.errors import InputError
 from benchplan._devices.probe import DeviceLost
 from benchplan._sampling.host import describe_host
-from tools.gpu_check import devices, timing
-from tools.gpu_check.setting import CheckFailed, Figures, Setting
+from gpu_check import devices, timing
+from gpu_check.setting import CheckFailed, Figures, Setting
 
 
 def check(folder: Path, cpu: bool, quick: bool) -> Figures:
@@ -38,9 +38,8 @@ def check(folder: Path, cpu: bool, quick: bool) -> Figures:
             figures["failed"][name] = str(error)
         figures[name]["seconds"] = round(time.monotonic() - started, 1)
         failure = figures["failed"].get(name)
-        print(
-            f"{name}: {f'FAILED: {failure}' if failure else json.dumps(figures[name])}", flush=True
-        )
+        said = f"FAILED: {failure}" if failure else json.dumps(figures[name])
+        print(f"{name}: {said}", flush=True)
         return result
 
     take(devices.discovery)

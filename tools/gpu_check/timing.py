@@ -12,7 +12,7 @@ from typing import Any
 from benchplan._devices.claim import claimed
 from benchplan._model.health import no_watch
 from benchplan._model.report import Report
-from tools.gpu_check.setting import CheckFailed, Figures, Setting
+from gpu_check.setting import CheckFailed, Figures, Setting
 
 _THRESHOLD = 1.05
 

@@ -10,7 +10,7 @@ _BLOCK = 1024
 
 
 @triton.jit
-def _add(left, right, total, count, block: tl.constexpr):  # Triton would read annotations.
+def _add(left, right, total, count, block: tl.constexpr):
     places = tl.program_id(0) * block + tl.arange(0, block)
     inside = places < count
     value = tl.load(left + places, mask=inside) + tl.load(right + places, mask=inside)

@@ -77,11 +77,9 @@ def main(mode: str, device: str, settings: str) -> None:
             bench.time(name, function, params=params)
         return
     theirs = functools.partial(do_bench_seconds, device=device)
+    libraries = {name: sys.modules.get(name) for name in ("torch", "triton")}
     answer = {
-        "versions": {
-            name: getattr(sys.modules.get(name), "__version__", None)
-            for name in ("torch", "triton")
-        },
+        "versions": {name: module.__version__ for name, module in libraries.items() if module},
         "series": [[params["percent"], theirs(function)] for _, params, function in series],
         "alone": {
             name: [bench.time(name, available[name]), theirs(available[name])]
