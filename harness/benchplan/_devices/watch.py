@@ -41,8 +41,9 @@ class CardWatch:
             over.set()
         thread.join(ANSWER_SECONDS)
         for uuid, trace in traces.items():
-            if not trace.is_complete:
-                trace.lost = trace.lost or f"its driver gave no answer in {ANSWER_SECONDS:g} s"
+            if not (trace.is_complete or trace.lost):
+                assert thread.is_alive(), "the thread that watches the cards failed"
+                trace.lost = f"its driver gave no answer in {ANSWER_SECONDS:g} s"
             health.append(trace.health(self._residents.setdefault(uuid, trace.tenants_before)))
 
     def _follow(
