@@ -10,12 +10,14 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchplan._base.scratch import remove
 from tests.benchmarks.overhead_projects import serving
 from tests.benchmarks.rows import Row
 from tests.support.bazel import ROOT, Workspace
 
 FILES, FILE_BYTES = 40, 10**8
 _MIB = 2**20
+_FLAGS = ["//ci:s/w/card", "--define=benchplan_platforms=all"]
 _PLAN = """
 PLATFORMS: {card: {devices: [0], pool: gpu}}
 SUITES:
@@ -35,26 +37,38 @@ print(sum(path.stat().st_size for path in pathlib.Path(*ballast.__path__).glob("
 
 
 def parts(workspace: Workspace, args: argparse.Namespace) -> Iterator[Row]:
+    build(workspace)
+    yield send(workspace)
+
+
+def build(workspace: Workspace) -> None:
     folder = workspace.root.parent
     workspace.env = {**workspace.env, "BENCHPLAN_CACHE": str(folder / "cache")}
     files = {"ci/count.py": _COUNT, ".bazelrc": (ROOT / ".bazelrc").read_text()}
     workspace.reset(_PLAN, files=files)
-    flags = ["//ci:s/w/card", "--define=benchplan_platforms=all"]
-    with serving(_write_wheel(folder)) as url:
+    wheel = _write_wheel(folder)
+    with serving(wheel) as url:
         workspace.write({"ci/large.yml": f"dependencies: [python=3.12, pip: ['ballast @ {url}']]"})
-        workspace.bazel("build", *flags)
+        workspace.bazel("build", *_FLAGS)
+    # Each copy takes 4 GB, and the grid is about to make four more.
+    wheel.unlink()
+    remove(folder / "cache")
+
+
+def send(workspace: Workspace) -> Row:
+    folder = workspace.root.parent
     grid = [str(ROOT / "tools/grid"), "--state", str(folder / "grid")]
     endpoint = subprocess.check_output([grid[0], "up", *grid[1:], "--port", "0"], text=True).strip()
     try:
         started = time.monotonic()
-        workspace.test(*flags, "--config=remote", f"--remote_executor={endpoint}")
+        workspace.test(*_FLAGS, "--config=remote", f"--remote_executor={endpoint}")
         seconds = time.monotonic() - started
     finally:
         subprocess.run([grid[0], "down", *grid[1:]], check=True)
     assert workspace.report("s/w/card")["host"]["worker"] == "gpu-0"
     arrived = int(workspace.printed("s/w/card"))
     sizes = [path.stat().st_size for path in (folder / "grid/blobs").rglob("*") if path.is_file()]
-    yield Row(
+    return Row(
         f"Largest blob of an environment of {arrived / 1e9:.1f} GB, sent to a worker",
         f"{max(sizes) / _MIB:.0f} MiB",
         "",
