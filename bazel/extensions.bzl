@@ -37,4 +37,6 @@ def _benchplan_impl(mctx):
 benchplan = module_extension(
     implementation = _benchplan_impl,
     tag_classes = {"plan": _plan, "wheels": _wheels},
+    # The control of another commit brings its own environments.
+    environ = ["BENCHPLAN_CONTROL"],
 )

@@ -117,8 +117,8 @@ def _declare_test(name, plan, test, platform, prefix, tags, visibility):
     files = {"CASE": plan.repository + "//:" + test["case"]}
     for role, key in test["installations"].items():
         files[role.upper()] = ":{}.{}".format(name, key)
-    if test["environment"]:
-        files["ENVIRONMENT"] = plan.environments[test["environment"]]
+    for role, key in test["environments"].items():
+        files[role.upper()] = plan.environments[key]
     if test["targets"]:
         files["TARGETS"] = ":{}.{}".format(name, test["targets"])
     local_variables = {key: None for key in platform.host_settings + test["pass_env"]}.keys()

@@ -18,7 +18,6 @@ def _wiring_impl(ctx):
         "packages": ctx.attr.packages,
         "prefix": ctx.attr.prefix,
         "reachable": [name for switch, name in switches if switch[config_common.FeatureFlagInfo].value == "on"],
-        "remote": "benchplan_remote" in ctx.var,
         "stamps": {file.basename.split(".")[-2]: rlocation(ctx, file) for file in ctx.files.stamps},
     }))
     return [DefaultInfo(files = depset([out]), runfiles = ctx.runfiles(ctx.files.stamps + [ctx.file.index]))]

@@ -1,5 +1,10 @@
 """Treatment against control, with real work that is really timed."""
 
+import json
+import shlex
+
+from benchplan._base.digests import value_digest
+from benchplan._environments.cache import cache_root
 from tests.support.bazel import commit_all, git
 
 KERNEL = """
@@ -112,6 +117,10 @@ def is_identical(report):
     return "identical" in [finding["kind"] for finding in report["findings"]]
 
 
+def outcomes(workspace):
+    return json.loads((workspace.root / "benchplan-report/compare.json").read_text())
+
+
 def test_slower_builds_fail_and_only_the_treatments_own_bytes_go_untimed(consumer):
     files = {**FILES, **CONTROL_FILES, "ci/current/kernel.py": KERNEL.format(size=260_000)}
     outcome = consumer.reset(PLAN + CONTROLS, BUILD + CONTROL_TARGETS, files).test(code=3)
@@ -167,7 +176,7 @@ def test_compare_builds_the_control_from_a_commit(consumer):
     consumer.edit("ci/BUILD.bazel", "plan_tests(", NEW_TARGET + "plan_tests(")
     before = git(consumer.root, "status", "--porcelain")
 
-    consumer.bazel("run", "//ci:compare", "--", "HEAD", code=1)
+    printed = consumer.bazel("run", "//ci:compare", "--", "HEAD", "--copt=-DWIDE", code=1).text
     rows = consumer.rendered()
     assert {name: row["status"] for name, row in rows.items()} == {
         "s/w/cpu": "FAIL",
@@ -190,6 +199,31 @@ def test_compare_builds_the_control_from_a_commit(consumer):
     assert rows["s/w/cpu"]["stamp"]["control_commit"] == base
     assert git(consumer.root, "status", "--porcelain") == before
 
-    consumer.bazel("run", "//ci:compare", "--", "HEAD", "//ci:s/same/cpu")
+    found = outcomes(consumer)
+    assert (found["outcome"], found["cases"]["//ci:s/same/cpu"]) == ("slower", "passed")
+
+    # The command in the report makes the same comparison, with the same flags and no new build.
+    assert "bazel run //ci:s/label/cpu" not in printed
+    assert f"reproduce: {rows['s/label/cpu']['reproduce']}" in printed
+    _, *again = shlex.split(rows["s/label/cpu"]["reproduce"])
+    assert "--copt=-DWIDE" in again
+    clone = next(cache_root().glob(f"controls/{value_digest(str(consumer.root))[:12]}/checkout"))
+    (clone / "mark").touch()
+    consumer.bazel(*again, code=1)
+    assert "2.00x slower" in consumer.rendered()["s/label/cpu"]["reason"]
+    assert (clone / "mark").exists()
+
+    refused = consumer.bazel("run", "--copt=-DWIDE", "//ci:compare", "--", "HEAD", code=2).text
+    assert "they change --copt; move them after `--`" in refused
+    assert not (consumer.root / "benchplan-report/compare.json").exists()
+    both = ["--copt=-DWIDE", "//ci:compare", "--", "HEAD", "--copt=-DWIDE"]
+    consumer.bazel("run", *both, "//ci:s/same/cpu")
     assert set(consumer.rendered()) == {"s/same/cpu"}
     assert "no-such-ref" in consumer.bazel("run", "//ci:compare", "--", "no-such-ref", code=2).text
+
+    consumer.edit("ci/BUILD.bazel", "cp $< $@", "false")
+    consumer.bazel("run", "//ci:compare", "--", "HEAD", "//ci:s/built/cpu", code=1)
+    assert outcomes(consumer)["outcome"] == "not_built"
+    commit_all(consumer.root)
+    consumer.bazel("run", "//ci:compare", "--", "HEAD", "//ci:s/built/cpu", code=2)
+    assert outcomes(consumer)["outcome"] == "control_not_built"

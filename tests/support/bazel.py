@@ -10,6 +10,9 @@ import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchplan._base.digests import value_digest
+from benchplan._environments.cache import cache_root
+
 ROOT = Path(__file__).parents[2]
 SYSTEM_PYTHON = "/usr/bin/python3"
 # Our servers live too briefly to repay the optimising compiler, which takes a third of their CPU.
@@ -220,3 +223,8 @@ class Workspace:
     def close(self):
         """Stops the server, and removes what it keeps outside the workspace."""
         self.bazel("clean", "--expunge", code=None)
+        # `compare` and `bisect` leave a server in the checkout where they build other commits.
+        clones = cache_root() / "controls" / value_digest(str(self.root.resolve()))[:12]
+        if (clones / "checkout").is_dir():
+            Workspace(clones / "checkout", self.source, self.program, self.env).close()
+        shutil.rmtree(clones, ignore_errors=True)

@@ -11,8 +11,8 @@ import pytest
 from msgspec.structs import replace
 
 from benchplan import bench as api
-from benchplan._bazel.control import with_itself_as_control
 from benchplan._runner import run as run_case
+from benchplan._workflows.commits.taken import with_itself_as_control
 from benchplan.bench import _arrays
 from tests.support.outputs import save
 from tests.support.plans import duration, kinds, metric

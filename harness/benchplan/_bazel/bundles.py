@@ -29,11 +29,17 @@ def write_bundle(out: Path, built: Built) -> None:
         members = {entry.name: entry for entry in tree.iterdir() if entry.name != "MANIFEST"}
     with tarfile.open(out, "w", dereference=True) as tar:
         for name, path in sorted(members.items()):
-            tar.add(path, name)
+            tar.add(path, name, filter=_without_circumstances)
         description = json.dumps({"executable": location, "files": list(built.files)}).encode()
         info = tarfile.TarInfo(_DESCRIPTION)
         info.size = len(description)
         tar.addfile(info, io.BytesIO(description))
+
+
+def _without_circumstances(info: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Equal builds of two commits then give equal archives, and so a cache hit."""
+    info.mtime, info.uid, info.gid, info.uname, info.gname = 0, 0, 0, "", ""
+    return info
 
 
 def unpack_bundles(repository: Path, tree: str, folder: Path) -> dict[str, Any]:

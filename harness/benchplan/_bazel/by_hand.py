@@ -11,7 +11,8 @@ from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._bazel.commands import bazel
-from benchplan._bazel.compare import control_from
+from benchplan._bazel.controls import control_from
+from benchplan._bazel.flags import checked_flags
 from benchplan._bazel.test import FilesOfTest
 from benchplan._bazel.wiring import Wiring
 from benchplan._cli import explain as explain_command
@@ -53,7 +54,7 @@ def _parser(name: str, usage: str) -> argparse.ArgumentParser:
     )
     add_case_choice(parser)
     parser.add_argument("--against", metavar="GIT_REF", help="the commit to build as the control")
-    parser.set_defaults(refuse=parser.error)
+    parser.set_defaults(refuse=parser.error, tool=name)
     return parser
 
 
@@ -67,7 +68,7 @@ def _with_test(
     wiring, runfiles_name = Wiring.load(), Path.cwd().name
     os.chdir(wiring.workspace)
     case, label = _chosen(wiring, options)
-    flags = [*wiring.flags, *own_flags]
+    flags = checked_flags(wiring, options.tool, own_flags)
     if case.platform.name not in wiring.reachable:
         flags.append(f"--define=benchplan_platforms={case.platform.name}")
     with contextlib.ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Runs Bazel and git for `//ci:compare`."""
+"""Runs Bazel, for the tools that call it again."""
 
 from __future__ import annotations
 
@@ -6,25 +6,27 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from typing import IO
 
 from benchplan._base.errors import InputError
 
 
 def bazel(
-    args: list[str], cwd: Path | None = None, check: bool = True, capture: bool = False
+    args: list[str],
+    cwd: Path | None = None,
+    check: bool = True,
+    capture: bool = False,
+    log: IO[str] | None = None,
 ) -> subprocess.CompletedProcess[str]:
-    """`cwd` is the control's checkout; without it, this is the user's workspace."""
+    """`cwd` is another commit's checkout; without it, this is the user's workspace."""
     program = os.environ.get("BENCHPLAN_BAZEL") or shutil.which("bazelisk") or "bazel"
-    output = subprocess.PIPE if capture else None
-    done = subprocess.run([program, *args], cwd=cwd, stdout=output, stderr=output, text=True)
+    output = subprocess.PIPE if capture else log
+    done = subprocess.run(
+        [program, *args], cwd=cwd, stdout=output, stderr=output, text=True, errors="replace"
+    )
     if check and done.returncode:
-        where = " in the control's checkout" if cwd else ""
-        raise InputError(f"{done.stderr or ''}`bazel {args[0]}` failed{where}; see above")
+        command = next(word for word in args if not word.startswith("-"))
+        where = " in the other commit's checkout" if cwd else ""
+        see = f"see {log.name}" if log else "see above"
+        raise InputError(f"{done.stderr or ''}`bazel {command}` failed{where}; {see}")
     return done
-
-
-def git(*args: str) -> str:
-    done = subprocess.run(["git", *args], capture_output=True, text=True)
-    if done.returncode:
-        raise InputError(f"git {' '.join(args)}: {done.stderr.strip()}; check or fetch GIT_REF")
-    return done.stdout.strip()

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from benchplan._base.errors import InputError
-from benchplan._bazel.environments import PlanEnvironments
+from benchplan._bazel.control import read_substitutions
+from benchplan._bazel.side_environments import SideEnvironments
 from benchplan._environments.recipe import Recipe
 from benchplan._plan.loader import load_plan
 
@@ -29,7 +30,8 @@ def environments(args: list[str]) -> None:
     name, root, path, answer = args
 
     def read(watched: set[Path]) -> dict[str, Any]:
-        found = PlanEnvironments(name, load_plan(Path(path), Path(), watched), watched)
+        loaded = load_plan(Path(path), Path(), watched)
+        found = SideEnvironments(name, loaded, read_substitutions(), watched)
         return {"environments": found.requests}
 
     _answer(root, Path(answer), read)

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from benchplan._base.digests import value_digest
+from benchplan._runner.laying_out import place
 
 # In a tree of installed wheels: the stamp of the wheels that went in.
 STAMP = "benchplan-stamp.json"
-# Outside the sandbox, a write through a link would reach the checkout.
-_MAX_COPIED_BYTES = 2**20
 
 
 def runfiles_root() -> Path:
@@ -46,16 +45,7 @@ def inputs_digest(measured: str, goldens: str, stamps: list[Path]) -> str:
 def lay_out(repository: Path, tree: str, folder: Path) -> None:
     """Puts a tree's files into `folder`: copies of the small ones, and links to the rest."""
     for name, link in load(repository / f"trees/{tree}.json").items():
-        source, target = repository / link, folder / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.unlink(missing_ok=True)
-        stat = source.stat()
-        # Python follows a script's link, and would import undeclared files from beside it.
-        if name.endswith(".py") or stat.st_size <= _MAX_COPIED_BYTES:
-            target.write_bytes(source.read_bytes())
-            target.chmod(stat.st_mode | 0o600)
-        else:
-            target.symlink_to(source)
+        place(repository / link, folder / name)
 
 
 def lay_out_targets(targets: dict[str, Any], folder: Path) -> None:

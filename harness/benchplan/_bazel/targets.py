@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import sys
 from pathlib import Path
 from typing import Any
 
-from benchplan._base.digests import value_digest
-from benchplan._bazel import control
-from benchplan._bazel.control import ANY_VARIANT, OtherCommit, built_labels
+from benchplan._base.digests import file_digest, value_digest
+from benchplan._bazel.control import Substitution, read_substitutions
 from benchplan._bazel.doctor import write_needs
-from benchplan._bazel.environments import PlanEnvironments
 from benchplan._bazel.host import keyed_variables, write_host_variables
 from benchplan._bazel.runfiles import case_digests
 from benchplan._bazel.scheduling import Scheduling, long_timeouts, timeout_of
+from benchplan._bazel.side_environments import SideEnvironments
 from benchplan._bazel.sources import Sources
 from benchplan._bazel.starlark import write_starlark
 from benchplan._bazel.suites import suite_table
@@ -25,15 +25,18 @@ from benchplan._model.codec import encode
 from benchplan._model.labels import is_label, slug
 from benchplan._plan.plan import Plan
 from benchplan._plan.waivers import waivers_folder
+from benchplan._workflows.commits.files import declared_paths
+from benchplan._workflows.commits.taken import Taken, built_labels, compared_labels, compares_files
 
 GOLDEN_VARIABLE = "BENCHPLAN_GOLDEN"
 
 
 def write_repository(name: str, plan: Plan, folder: Path, watched: set[Path]) -> list[str]:
     """Returns the names of the variables that it read."""
-    environments = PlanEnvironments(name, plan, watched)
+    substitutions = read_substitutions()
+    environments = SideEnvironments(name, plan, substitutions, watched)
     writer = _Writer(plan, folder, Sources(folder, watched), environments)
-    tests = [writer.add(case) for case in plan.cases]
+    tests = [writer.add(substitutions.get(case.label, Substitution(case))) for case in plan.cases]
     warnings = [*plan.warnings, *environments.warnings]
     for line in [*warnings, *long_timeouts(plan)]:
         print(line, file=sys.stderr)
@@ -58,11 +61,10 @@ class _Writer:
     """Cases that need the same wheels, files or targets share them under one key."""
 
     def __init__(
-        self, plan: Plan, folder: Path, sources: Sources, environments: PlanEnvironments
+        self, plan: Plan, folder: Path, sources: Sources, environments: SideEnvironments
     ) -> None:
         self._folder, self._sources, self._environments = folder, sources, environments
         self._root = Path.cwd()
-        self._case_rate = plan.case_rate
         self._left_out = {plan.path.absolute(), plan.golden.absolute()}
         self._left_out.add(waivers_folder(plan.path).absolute())
         outside = os.environ.get(GOLDEN_VARIABLE)
@@ -71,9 +73,9 @@ class _Writer:
             self._golden_roots.insert(0, self._root / outside)
             if not self._golden_roots[0].is_dir():
                 print(f"warning: {GOLDEN_VARIABLE}={outside} is not a folder", file=sys.stderr)
-        self._other = OtherCommit.from_environment()
         self._scheduling = Scheduling()
         self._trees: dict[str, str] = {}
+        self._package_digest = functools.cache(file_digest)
         self.groups: dict[str, list[str]] = {}
         self.selections: dict[str, dict[str, Any]] = {}
         self.installations: dict[str, dict[str, str]] = {}
@@ -82,31 +84,34 @@ class _Writer:
         for part in ("cases", "trees"):
             (folder / part).mkdir()
 
-    def add(self, case: Case) -> dict[str, Any]:
+    def add(self, item: Substitution) -> dict[str, Any]:
         """Writes the case's file, and returns its row of the table."""
-        compared = self._other is not None and self._other.covers(case)
-        if self._other and compared:
-            case = control.with_itself_as_control(case, self._case_rate)
-            case = control.with_waivers_for(case, self._other.commit)
+        case, environment, control_environment = self._environments.settle(item)
         trees = {
-            "workspace": self._workspace_tree(case, self._root, "workspace"),
+            "workspace": "" if item.treatment and compares_files(case) else self._own_tree(case),
             "golden": self._golden_tree(case),
-            **(self._other_trees(case) if compared else {}),
+            **self._commit_trees("treatment", item.treatment),
+            **self._commit_trees("control", item.control),
         }
         trees = {role: key for role, key in trees.items() if key}
-        builds = {"wheels": case.treatment, "control_wheels": case.control}
+        sides = {
+            "wheels": (case.treatment, item.treatment, environment),
+            "control_wheels": (case.control, item.control, control_environment or environment),
+        }
         helpers = {
-            role: self._installation(case, build, compared and role == "control_wheels")
-            for role, build in builds.items()
+            role: self._installation(case, build, taken, installed_in)
+            for role, (build, taken, installed_in) in sides.items()
             if build and build.wheels
         }
         stamps = [self.installations[key]["selection"] for key in helpers.values()]
-        if targets := self._target_set(case):
+        if targets := self._target_set(case, built_elsewhere=item.treatment is not None):
             stamps.append(targets)
+        environments = {"environment": environment, "control_environment": control_environment}
+        environments = {role: name for role, name in environments.items() if name}
         described = encode(case)
         content = {
             "case": {**described, "pipelines": []},  # Joining a pipeline must rerun nothing.
-            "environment": self._environments.name_for(case),
+            "environments": environments,
             "trees": {role: [key, self._trees[key]] for role, key in trees.items()},
         }
         file = f"cases/{value_digest(case.label)[:24]}.json"
@@ -117,7 +122,7 @@ class _Writer:
             "platform": case.platform.name,
             "case": file,
             "trees": sorted(set(trees.values())),
-            "environment": content["environment"],
+            "environments": environments,
             "installations": helpers,
             "targets": targets,
             "timeout": timeout_of(case),
@@ -139,12 +144,9 @@ class _Writer:
             self.groups[key] = [f"trees/{key}.json", *links.values()]
         return key
 
-    def _workspace_tree(self, case: Case, root: Path, role: str) -> str:
-        patterns = [path for path in case.data if not is_label(path)]
-        if case.cwd != ".":
-            patterns.insert(0, case.cwd)
-        files = self._sources.expand_all(root, patterns, self._left_out)
-        return self._tree(files, role)
+    def _own_tree(self, case: Case) -> str:
+        files = self._sources.expand_all(self._root, declared_paths(case), self._left_out)
+        return self._tree(files, "workspace")
 
     def _golden_tree(self, case: Case) -> str:
         def find(name: str) -> dict[str, Path]:
@@ -157,51 +159,48 @@ class _Writer:
                 files.update(find(name))
         return self._tree(files, "golden")
 
-    def _other_trees(self, case: Case) -> dict[str, str]:
-        assert self._other
-        found = {label: Path(self._other.bundles[label]) for label in control.compared_labels(case)}
-        trees = {"bundles": self._tree(found, "bundle")}
-        # Where nothing is built, the files themselves are what is being compared.
-        if not case.treatment.wheels and not found:
-            trees["control_workspace"] = self._workspace_tree(case, Path(self._other.root), "other")
-        return trees
+    def _commit_trees(self, side: str, taken: Taken | None) -> dict[str, str]:
+        parts = {"bundles": taken.bundles, "workspace": taken.files} if taken else {}
+        roles = {f"{side}_{part}": files for part, files in parts.items()}
+        return {
+            role: self._tree({name: Path(path) for name, path in files.items()}, role)
+            for role, files in roles.items()
+        }
 
-    def _installation(self, case: Case, build: Build, from_other: bool) -> str:
-        variant, files = case.platform.variant, []
-        if from_other and self._other:
-            packages = self._other.packages
-            files = [Path(name) for name in packages.get(variant, packages.get(ANY_VARIANT, []))]
+    def _installation(self, case: Case, build: Build, taken: Taken | None, environment: str) -> str:
+        variant, files, role = case.platform.variant, [], build.package
+        if taken:
+            files = [Path(name) for name in taken.packages]
+            # Named by content, so that equal builds of two commits are one input.
+            role = value_digest([self._package_digest(file) for file in files])
         elif os.path.isabs(build.package):
             if self._sources.has(Path("/"), build.package[1:]):
                 files = [Path(build.package)]
         elif build.package and not is_label(build.package):
             files = list(self._sources.expand_all(self._root, [build.package], set()).values())
-        own = not from_other and not build.package
+        own = not taken and not build.package
         selection = {
             "wheels": build.wheels,
             "variant": variant if own else None,
             "label": build.package if is_label(build.package) else "",
             "files": [
-                self._sources.link(
-                    f"package:{from_other and variant}:{build.package}:{n}", file, True
-                )
+                self._sources.link(f"package:{role}:{n}", file, True)
                 for n, file in enumerate(files)
             ],
         }
         selection_key = f"wheels_{value_digest(selection)[:12]}"
         self.selections[selection_key] = selection
-        installation = {
-            "selection": selection_key,
-            "environment": self._environments.name_for(case),
-        }
+        installation = {"selection": selection_key, "environment": environment}
         key = f"installed_{value_digest(installation)[:12]}"
         self.installations[key] = installation
         return key
 
-    def _target_set(self, case: Case) -> str:
+    def _target_set(self, case: Case, built_elsewhere: bool) -> str:
         builds = [case.treatment, *([case.control] if case.control else [])]
         labels = {label for build in builds for label in built_labels(build)}
         labels.update(filter(is_label, [*case.data, case.criteria.golden_label]))
+        if built_elsewhere:
+            labels.difference_update(compared_labels(case))
         if not labels:
             return ""
         key = f"targets_{value_digest(sorted(labels))[:12]}"

@@ -80,8 +80,7 @@ class FilesOfTest:
         return runfiles.inputs_digest(measured + shlex.join(args), goldens, stamps)
 
     def environment(self, folder: Path) -> Path | None:
-        digest_file = runfiles.from_variable("ENVIRONMENT")
-        return digest_file.parent if digest_file else None
+        return _environment("ENVIRONMENT")
 
     def golden(self, folder: Path) -> Path:
         self._lay_out("golden", folder)
@@ -91,19 +90,18 @@ class FilesOfTest:
         root = folder / "workspace"
         (root / self.case.cwd).mkdir(parents=True)
         self._lay_out("workspace", root)
-        if name == "control":
-            self._lay_out("control_workspace", root)
+        self._lay_out(f"{name}_workspace", root)
         base, described = runfiles.runfiles_root(), self._targets
-        if bundles := self._content["trees"].get("bundles"):
-            # The other commit's targets lie here, and ours behind a path of the same length.
-            base = folder / "runfiles"
-            if name == "control":
-                from benchplan._bazel.bundles import unpack_bundles
+        if bundles := self._content["trees"].get(f"{name}_bundles"):
+            from benchplan._bazel.bundles import unpack_bundles
 
-                described = unpack_bundles(self._repository, bundles[0], base)
-                runfiles.overlay(base / Path.cwd().name, root)
-            else:
-                base.symlink_to(runfiles.runfiles_root())
+            base = folder / "runfiles"
+            described = unpack_bundles(self._repository, bundles[0], base)
+            runfiles.overlay(base / Path.cwd().name, root)
+        elif "control_bundles" in self._content["trees"]:
+            # Our targets lie behind a path as long as that of the other commit's.
+            base = folder / "runfiles"
+            base.symlink_to(runfiles.runfiles_root())
         if self._targets:
             runfiles.lay_out_targets(self._targets, root)
         targets = {
@@ -116,14 +114,22 @@ class FilesOfTest:
         }
         wheels = runfiles.from_variable(_WHEELS[name])
         digest = runfiles.load(wheels / runfiles.STAMP)["digest"] if wheels else ""
-        return SideFiles(root, wheels, digest, targets, base if targets else None)
+        environment = _environment("CONTROL_ENVIRONMENT") if name == "control" else None
+        return SideFiles(root, wheels, digest, targets, base if targets else None, environment)
 
     def _lay_out(self, role: str, folder: Path) -> None:
         if tree := self._content["trees"].get(role):
             runfiles.lay_out(self._repository, tree[0], folder)
 
 
+def _environment(variable: str) -> Path | None:
+    digest_file = runfiles.from_variable(variable)
+    return digest_file.parent if digest_file else None
+
+
 def _reproduce(case: Case, label: str, args: list[str]) -> str:
+    if case.control_is_commit:
+        return ""  # Only `compare` knows the commit. The test alone would run without its control.
     words = ["bazel", "run", label]
     if not case.runs_by_default:
         words.append(f"--define=benchplan_platforms={case.platform.name}")

@@ -23,7 +23,6 @@ class Wiring:
         package: The Bazel package of the tests, such as `//ci`.
         prefix: What their names start with.
         flags: Those of this command's flags that can be known, to pass on to another.
-        remote: Whether this command was told that tests run remotely.
         packages: Variant to the labels of the package under test.
         cases: The plan repository's index.
     """
@@ -35,7 +34,6 @@ class Wiring:
     prefix: str
     reachable: list[str]
     flags: list[str]
-    remote: bool
     packages: dict[str, list[str]]
     stamps: dict[str, Path]
     cases: list[dict[str, Any]]
@@ -59,6 +57,9 @@ class Wiring:
 
     def label(self, entry: dict[str, Any]) -> str:
         return f"{self.package}:{self.prefix}{entry['case']['label']}"
+
+    def tool(self, name: str) -> str:
+        return f"{self.package}:{self.prefix}{name}"
 
     def expected(self, with_goldens: bool) -> list[dict[str, Any]]:
         return [

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchplan._base.atomic import write_text
 from benchplan._base.errors import InputError
 from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
-from benchplan._history.trends import load_trends
+from benchplan._history.trends import Trend, load_trends
 from benchplan._report.outputs import ANNOTATION, PAGE, discard_outputs, write_outputs
 from benchplan._report.pytorch_v3 import records_json
 from benchplan._report.run import Run
@@ -48,14 +48,18 @@ def run(args: argparse.Namespace) -> int:
         history_error = error  # The run's own verdict does not depend on it.
     if args.pytorch_v3:
         write_text(args.pytorch_v3, records_json(gathered))
-    write_outputs(gathered, trends, args.out)
-    print(f"{terminal_table(gathered)}\nReport: {(args.out / PAGE).absolute()}", flush=True)
-    append_step_summary(gathered)
+    publish(gathered, trends, args.out)
     if args.annotate:
         annotate(gathered, args.out / ANNOTATION)
     if history_error:
         raise history_error
     return int(gathered.red)
+
+
+def publish(gathered: Run, trends: list[Trend], out: Path) -> None:
+    write_outputs(gathered, trends, out)
+    print(f"{terminal_table(gathered)}\nReport: {(out / PAGE).absolute()}", flush=True)
+    append_step_summary(gathered)
 
 
 def _warn(damage: InputError) -> None:

@@ -20,6 +20,8 @@ UNPACKED, ARCHIVES, MASTERS, INSTALLERS = "environments", "archives", "masters",
 # Each is guarded by a file of its name with `.lock`.
 DOWNLOADS, SOLVING = "downloads", "solving"
 WORK = ".work"
+# Holds other commits' files and builds, as entries.
+COMMITS = "commits"
 DEFAULT_LIMIT_GB = 50.0
 
 
@@ -47,7 +49,7 @@ def prune(root: Path, limit: float) -> tuple[int, int]:
     """Removes the entries used longest ago, except those in use. Returns bytes freed and kept."""
     entries = [
         entry.with_suffix("")
-        for kind in (UNPACKED, ARCHIVES, MASTERS, INSTALLERS)
+        for kind in (UNPACKED, ARCHIVES, MASTERS, INSTALLERS, COMMITS)
         for entry in root.glob(f"{kind}/*.use")
     ]
     present = (entry for entry in entries if entry.exists() or entry.with_suffix(WORK).exists())

@@ -11,6 +11,7 @@ from benchplan._model.case import Case
 from benchplan._model.observation import Ending, Observation
 from benchplan._model.verdict import Finding
 
+CONTROL_FAILED = "the control failed: "
 _OUT_OF_MEMORY = re.compile(
     r"out.?of.?memory|MemoryError|bad_alloc|RESOURCE_EXHAUSTED|(cannot|can't|unable to) allocate",
     re.IGNORECASE,
@@ -36,7 +37,7 @@ def blame(finding: Finding, observation: Observation) -> Finding:
     if observation.side == "treatment":
         return finding
     severity = "error" if finding.severity == "failure" else finding.severity
-    return replace(finding, severity=severity, message=f"the control failed: {finding.message}")
+    return replace(finding, severity=severity, message=CONTROL_FAILED + finding.message)
 
 
 def table_may_explain(case: Case, observation: Observation, fault: Finding) -> bool:

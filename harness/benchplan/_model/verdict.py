@@ -22,6 +22,8 @@ Change = Literal[
 # A bound of None is open.
 Interval = Annotated[list[Finite | None], Meta(min_length=2, max_length=2)]
 
+# Failures of these kinds say that the workload computed something wrong.
+WRONG_KINDS = ("correctness", "accuracy", "check")
 # Notes of these kinds say that a result may not mean what it seems to.
 _WARNING_KINDS = ("pattern", "direction", "resolution", "device")
 

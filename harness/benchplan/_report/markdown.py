@@ -8,6 +8,7 @@ from urllib.parse import quote
 from benchplan._base.markup import printable
 from benchplan._report import wording
 from benchplan._report.allowances import allowances
+from benchplan._report.environments import environment_notices
 from benchplan._report.run import Row, Run
 
 # GitHub's limit on one step's summary, and Buildkite's on one annotation.
@@ -60,6 +61,7 @@ def _heading(run: Run) -> str:
     paragraphs = [
         f"### {mark} Benchmarks: {run.headline}",
         " ".join(filter(None, facts)),
+        *(f"**{_text(text)}**" for text in environment_notices(run)),
         run.false_alarms,
     ]
     paragraphs += map(_text, run.idle_patterns[:_DETAILED_FAILURES])

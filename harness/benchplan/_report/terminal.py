@@ -5,6 +5,7 @@ from __future__ import annotations
 from benchplan._base.markup import printable_lines
 from benchplan._report import wording
 from benchplan._report.allowances import allowances
+from benchplan._report.environments import environment_notices
 from benchplan._report.run import Row, Run
 
 _ROWS = 30
@@ -24,6 +25,7 @@ def terminal_table(run: Run) -> str:
     blocks = [
         lines,
         _gains(run),
+        [wording.one_line(text, _REASON_CHARACTERS) for text in environment_notices(run)],
         _allowances(run),
         [*run.idle_patterns, run.changed, f"{run.tally}."],
     ]

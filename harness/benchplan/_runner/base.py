@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from benchplan._base.digests import file_digest, value_digest
 from benchplan._base.errors import InputError
+from benchplan._environments.layout import DIGEST
 from benchplan._formats.format import FORMATS
 from benchplan._model.case import Build, Case
 from benchplan._model.labels import is_label
@@ -61,6 +62,8 @@ class Base:
             parts["command"] = value_digest([build.runner, build.args, build.env, build.libraries])
         if self._has_wheels and self._control and self._control.wheels_digest:
             parts["wheels"] = self._control.wheels_digest
+        if self._control and self._control.environment:
+            parts["environment"] = _digest(self._control.environment / DIGEST)
         for name, files in self._files.items():
             parts[name] = value_digest({key: _digest(path) for key, path in files.items()})
         return {BASE_KIND: self.kind, **{name: text[:_DIGITS] for name, text in parts.items()}}

@@ -27,7 +27,7 @@ def environment_notes(case: Case, changed: dict[str, list[str]]) -> list[Finding
         shown = [_change(name, *changed[name]) for name in names[:_NAMED_PACKAGES]]
         if len(names) > len(shown):
             shown.append(f"and {len(names) - len(shown)} more in report.json")
-        notes.append(Finding("note", "packages", f"packages that differ: {', '.join(shown)}"))
+        notes.append(Finding("note", "packages", f"these packages differ: {', '.join(shown)}"))
     return notes
 
 

@@ -92,7 +92,7 @@ def closing_lines(report: Report, results: Path | None) -> str:
         lines.append(f"  and {len(findings) - _SHOWN_FINDINGS} more in report.json")
     if report.explanation:
         lines += [f"  profile:   {lead}" for lead in report.explanation.leads]
-    if report.status != "PASS":
+    if report.status != "PASS" and report.reproduce:
         lines.append(f"  reproduce: {report.reproduce}")
     if results:
         lines.append(f"  results:   {shown_path(str(results))}")

@@ -12,6 +12,7 @@ from benchplan._base.markup import printable
 from benchplan._history.trends import Trend
 from benchplan._report import explanation, wording
 from benchplan._report.allowances import allowances
+from benchplan._report.environments import environment_notices
 from benchplan._report.page import charts, details, health, table, text
 from benchplan._report.page.sizes import size_charts
 from benchplan._report.page.trends import trend_section
@@ -52,6 +53,7 @@ def render_page(run: Run, trends: Sequence[Trend]) -> str:
         run=run,
         changes=charts.change_chart(run),
         allowances=allowances(run),
+        environment_notices=environment_notices(run),
         sizes=sizes,
         size_count=size_count,
         grids=details.grids(run),

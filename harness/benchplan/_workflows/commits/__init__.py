@@ -1,0 +1,1 @@
+"""Takes from other commits what a case runs, for `compare` and `bisect`."""
