@@ -29,6 +29,7 @@ LONG_GROUPS = {
         "e2e/test_narrow_inputs",
         "e2e/test_devices",
         "e2e/test_control",
+        "e2e/test_commits",
         "e2e/test_waivers",
         "e2e/test_cause",
         "e2e/test_tutorial",

@@ -23,6 +23,7 @@ _SUBPACKAGE = "plan_tests: the tests' names would lead into the package '{}'; re
 # Each tool's entry point, and whether it has to tell this build's results from older ones.
 _TOOLS = {
     "accept": ("tools.accept", True),
+    "bisect": ("bisect.run", False),
     "compare": ("compare.run", False),
     "doctor": ("tools.doctor", False),
     "explain": ("by_hand.explain", False),

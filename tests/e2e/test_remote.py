@@ -8,7 +8,8 @@ import uuid
 
 import pytest
 
-from tests.support.bazel import ROOT, processes_with, wait_for
+from tests.support.bazel import ROOT, commit_all, processes_with, wait_for
+from tests.support.pins import with_a_pinned_dependency
 from tests.support.providers import check_each_provider, with_each_provider
 
 SLEEPER = f"1{uuid.uuid4().int % 10**6:06}"
@@ -119,6 +120,20 @@ def test_requirements_a_py_binary_and_the_workers_interpreter(consumer, source, 
     workspace.write({".bazelrc": (source / ".bazelrc").read_text()})
     workspace.test(*grid.flags(), "//ci:all")
     check_each_provider(workspace, worker="cpu-0")
+
+
+def test_bisect_runs_each_commit_in_its_own_environment_on_the_pool(consumer, source, grid):
+    workspace = with_a_pinned_dependency(consumer)
+    workspace.write({".bazelrc": (source / ".bazelrc").read_text()})
+    good = commit_all(workspace.root)
+    workspace.edit("ci/requirements.txt", "dep==1.0", "dep==2.0")
+    culprit = commit_all(workspace.root)
+    ends = ["--good", good, "--bad", commit_all(workspace.root)]
+    done = workspace.bazel("run", "//ci:bisect", "--", "s/script/cpu", *ends, *grid.flags())
+    assert f"Culprit: {culprit[:12]}" in done.stdout
+    report = workspace.report("s/script/cpu")
+    assert report["host"]["worker"] == "cpu-0"
+    assert report["changed_packages"] == {"dep": ["1.0", "2.0"]}
 
 
 def test_a_gpu_case_sees_its_workers_device_and_builds_stay_off_that_pool(workspace, grid):

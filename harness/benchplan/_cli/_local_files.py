@@ -34,7 +34,7 @@ def add_package_options(parser: argparse.ArgumentParser) -> None:
 def local_request(args: argparse.Namespace, case: Case, golden: Path) -> Request:
     return Request(
         case,
-        _LocalFiles(case, golden, args.package, args.version),
+        LocalFiles(case, golden, args.package, args.version),
         label=case.label,
         reproduce=_reproduce(args, case, golden),
         system_path=os.environ.get("PATH", SYSTEM_PATH),
@@ -43,7 +43,7 @@ def local_request(args: argparse.Namespace, case: Case, golden: Path) -> Request
     )
 
 
-class _LocalFiles:
+class LocalFiles:
     def __init__(self, case: Case, golden: Path, packages: list[Path], version: str) -> None:
         self._case, self._golden = case, golden
         self._packages, self._version = packages, version

@@ -21,6 +21,7 @@ COMMANDS = {
     "read": "Print the series and checks in a benchmark's output.",
     "compare": "Compare two results, series by series.",
     "calibrate": "Run a case against itself, to measure this machine's noise.",
+    "bisect": "Find the commits at which a case got slower, or its outputs went wrong.",
     "explain": "Profile both sides of a case, and rank what differs.",
     "shell": "Open a terminal, or run one command, in a case's own environment.",
     "report": "Render a run's results as HTML, JUnit, CSV, JSON and Markdown.",

@@ -30,7 +30,7 @@ from benchplan._runner.stopping import Stopped, Stopper
 from benchplan._sampling import host
 from benchplan._sampling.log import Log, Redactor
 
-_STOPPED = "stopped by a signal; if Bazel's limit was reached, raise --test_timeout"
+STOPPED = "stopped by a signal; if Bazel's limit was reached, raise --test_timeout"
 
 
 def run_case(request: Request, shards: Sequence[int], out: Path, show_out: bool) -> list[Report]:
@@ -122,7 +122,7 @@ def _run_shard(job: Job, report: Report, out: Path, stopper: Stopper) -> Report:
 
 def _describe_abort(error: BaseException, log: Log) -> str:
     if isinstance(error, Stopped):
-        return _STOPPED
+        return STOPPED
     import traceback
 
     for line in traceback.format_exc().splitlines():
