@@ -202,7 +202,7 @@ def test_without_a_control_it_is_held_against_a_baseline(plan):
     assert kinds(bench.run().report) == [("error", "golden")]
     assert (bench.accept().code, bench.run().status) == (0, "PASS")
     failures = plan(script.format(0.03, 4), control=False).run().report["failures"]
-    assert failures == ["hits 2.00x slower", "op 1.50x slower"]
+    assert failures == ["hits 2.00x lower", "op 1.50x slower"]
 
 
 @pytest.mark.parametrize(
