@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchplan._environments.layout import DIGEST
-from tests.support.bazel import ROOT, Workspace, copy_checkout, wait_for
+from tests.support.bazel import ROOT, SYSTEM_PYTHON, Workspace, copy_checkout, wait_for
 
 LAUNCHER = ROOT / "tools/bazel"
 
@@ -20,32 +20,29 @@ def test_under_bazelisk_it_hands_over(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_without_conda_it_says_how_to_get_it(tmp_path):
+def test_without_python_it_says_how_to_get_it(tmp_path):
     for name in ("bash", "readlink"):
         (tmp_path / name).symlink_to(shutil.which(name))
     env = {"PATH": str(tmp_path), "HOME": str(tmp_path)}
     done = subprocess.run([LAUNCHER, "version"], env=env, capture_output=True, text=True)
     assert done.returncode == 2
-    assert "micromamba-installation" in done.stderr
+    assert "Python 3.10 or later is needed" in done.stderr
 
 
-def test_an_ordinary_user_with_an_empty_cache_after_an_interrupted_and_a_racing_start(request):
+def test_an_ordinary_user_with_an_empty_cache_after_an_interrupted_and_a_racing_start(tmp_path):
     # Not tmp_path, which only its owner may enter.
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
         source = copy_checkout(home / "a checkout")
-        (home / "bin").mkdir()
-        conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))))
         user = {}
         if os.getuid() == 0:
-            conda = shutil.copy(conda, home / "bin")
             nobody = pwd.getpwnam("nobody")
             user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             subprocess.run(["chown", "-R", f"{nobody.pw_uid}:{nobody.pw_gid}", home], check=True)
         network = {k: v for k, v in os.environ.items() if "CERT" in k or "PROXY" in k.upper()}
         env = {"HOME": name, "XDG_CACHE_HOME": f"{name}/cache", "LANG": "C.UTF-8", **network}
         env["_BENCHPLAN_JVM_FLAGS"] = os.environ["_BENCHPLAN_JVM_FLAGS"]
-        env["PATH"] = f"{Path(conda).parent}:/usr/bin:/bin"
+        env["PATH"] = "/usr/bin:/bin"
         workspace = Workspace(
             source / "examples/minimal", source, env=env, start_new_session=True, **user
         )
@@ -63,9 +60,11 @@ def test_an_ordinary_user_with_an_empty_cache_after_an_interrupted_and_a_racing_
             assert "hello" in workspace.bazel("run", "//ci:smoke/hello/cpu").stdout
             assert not (home / ".cache/bazel").exists()
 
-            # Another user's cache, filled by the seed's Python, has the very same archive.
+            # Another user's cache has the very same archive.
             (digest,) = home.glob(f"cache/benchplan/archives/*/{DIGEST}")
-            runtime = request.getfixturevalue("runtime")  # Late, as another process may be at it.
-            assert digest.read_text() == (runtime / DIGEST).read_text()
+            bootstrap = [SYSTEM_PYTHON, "-BE", "-m", "benchplan._environments.bootstrap"]
+            requirements = ROOT / "bazel/private/runtime/requirements.txt"
+            subprocess.run([*bootstrap, requirements, tmp_path], cwd=ROOT / "harness", check=True)
+            assert digest.read_text() == (tmp_path / DIGEST).read_text()
         finally:
             workspace.close()

@@ -5,7 +5,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/provision.sh"
 
 install_development() {
   install_conda_prefix "$1" python=3.12 pip actionlint=1.7.12 buildifier=8.5.1 &&
-    "$1/bin/python" -I -m pip install --quiet --quiet --no-compile --root-user-action=ignore "${@:2}"
+    install_python_packages "$@"
 }
 
 mapfile -t requirements < <(grep -v '^#' "$(dirname "${BASH_SOURCE[0]}")/requirements.txt")

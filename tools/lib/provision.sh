@@ -3,6 +3,7 @@
 
 BENCHPLAN_USER_CACHE="${XDG_CACHE_HOME:-$HOME/.cache}/benchplan"
 BENCHPLAN_TOOLS="$BENCHPLAN_USER_CACHE/tools"
+BENCHPLAN_CHECKOUT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 
 die() {
   printf '%s\n' "$@" >&2
@@ -28,24 +29,46 @@ provide() {
   printf '%s\n' "$folder"
 }
 
-require_conda() {
+# Prints the first Python that is new enough for our installers.
+find_python() {
+  local name
+  for name in python3 python python3.{14..10}; do
+    "$name" -I -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null && type -P "$name" && return
+  done
+  return 1
+}
+
+find_conda() {
   local tool
   for tool in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do
     [[ -n $tool ]] && type -P "$tool" && return
   done
-  die "micromamba, mamba or conda is needed, and none is on PATH." \
-    "micromamba is one file and needs no root:" \
-    "  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+  return 1
+}
+
+# run_installer PYTHON ARGUMENT...: see install.py.
+run_installer() {
+  env -u PYTHONHOME PYTHONPATH="$BENCHPLAN_CHECKOUT/harness" \
+    "$1" -B "$BENCHPLAN_CHECKOUT/tools/lib/install.py" "$BENCHPLAN_USER_CACHE" "${@:2}"
 }
 
 install_conda_prefix() {
-  local prefix=$1 tool
-  shift
-  tool=$(require_conda) || return
-  CONDA_PKGS_DIRS="$BENCHPLAN_USER_CACHE/downloads" CONDA_REGISTER_ENVS=false \
-    CONDA_ALWAYS_SOFTLINK=false MAMBA_ALWAYS_SOFTLINK=false \
-    flock "$BENCHPLAN_USER_CACHE/downloads.lock" \
-    "$tool" create --yes --quiet --no-pin --prefix "$prefix" --override-channels --channel conda-forge "$@"
+  local program
+  if program=$(find_python); then
+    run_installer "$program" conda "$@"
+  elif program=$(find_conda); then
+    CONDA_PKGS_DIRS="$BENCHPLAN_USER_CACHE/downloads" CONDA_REGISTER_ENVS=false \
+      CONDA_ALWAYS_SOFTLINK=false MAMBA_ALWAYS_SOFTLINK=false \
+      flock "$BENCHPLAN_USER_CACHE/downloads.lock" \
+      "$program" create --yes --quiet --no-pin --override-channels --channel conda-forge --prefix "$@"
+  else
+    die "Python 3.10 or later is needed, and none is on PATH. Install one."
+  fi
+}
+
+# install_python_packages PREFIX ARGUMENT...: `uv pip install`, for the Python in PREFIX.
+install_python_packages() {
+  run_installer "$1/bin/python" pip "$@"
 }
 
 # conda_prefix NAME SPEC...: prints the prefix of a conda-forge environment.
