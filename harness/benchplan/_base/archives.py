@@ -13,11 +13,13 @@ from benchplan._base.errors import InputError
 
 
 @contextlib.contextmanager
-def reproducible_tar(path: Path) -> Iterator[tarfile.TarFile]:
+def reproducible_tar(
+    path: Path, compressor: type[gzip.GzipFile] = gzip.GzipFile
+) -> Iterator[tarfile.TarFile]:
     # Level 1 is several times faster than the default, for about a tenth more bytes.
     with (
         replacing(path) as stream,
-        gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as compressed,
+        compressor("", "wb", compresslevel=1, fileobj=stream, mtime=0) as compressed,
         tarfile.open(fileobj=compressed, mode="w", format=tarfile.PAX_FORMAT) as tar,
     ):
         yield tar

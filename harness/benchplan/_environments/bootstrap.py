@@ -27,8 +27,11 @@ def install_runtime(recipe: Recipe, prefix: Path, cache: Path) -> dict[str, str]
     packages = own_python.copy_into(prefix)
     site = own_python.site_packages(prefix)
     install_pinned(recipe.pip, site, cache)
+    for program in site.glob("bin/*"):
+        program.rename(prefix / "bin" / program.name)
     for unused in [site / "bin", *site.glob("numpy/**/tests")]:
         remove(unused)
+    sys.path.insert(0, str(site))  # Packing needs one of these libraries.
     return packages
 
 

@@ -19,8 +19,11 @@ _MAX_SCRIPT_BYTES = 2**20
 
 
 def pack(prefix: Path, archive: Path) -> None:
+    # It takes 40% of zlib's time, and gives the same bytes whichever zlib the machine has.
+    from zlib_ng.gzip_ng import GzipNGFile
+
     relocated: set[str] = set()
-    with reproducible_tar(archive) as tar:
+    with reproducible_tar(archive, GzipNGFile) as tar:
         for name in _member_names(prefix):
             # Bytecode holds a hash of its source, and so of the prefix in that.
             if _source_of(name) not in relocated:

@@ -75,6 +75,7 @@ async def create(
         show_progress=False,
         client=client,
     )
+    Path(prefix, "CACHEDIR.TAG").unlink(missing_ok=True)  # No conda program writes it.
 
 
 def main() -> None:
