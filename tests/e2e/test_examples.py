@@ -13,6 +13,15 @@ def example(consumer, name):
     return workspace
 
 
+def test_a_cc_binary_and_a_py_binary(consumer):
+    workspace = example(consumer, "binaries")
+    assert set(workspace.test("//ci:all", OFFLINE).status.values()) == {"PASSED"}
+    for language in ("cc", "py"):
+        report = workspace.report(f"prefix_sum/{language}/cpu")
+        assert report["series"][0]["name"] == "prefix_sum"
+        assert [check["name"] for check in report["checks"]] == ["total"]
+
+
 @pytest.fixture(scope="module")
 def plaidml(consumer):
     workspace = example(consumer, "plaidml")
