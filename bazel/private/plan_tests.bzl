@@ -9,7 +9,7 @@ load(":failure.bzl", "failure")
 load(":harness_target.bzl", "harness_attributes", "harness_binary")
 load(":installation.bzl", "wheel_installation")
 load(":package.bzl", "wheel_package")
-load(":platforms.bzl", "declare_platform")
+load(":platforms.bzl", "declare_platforms")
 load(":selection.bzl", "wheel_selection")
 load(":suite_names.bzl", "suite_targets")
 load(":target_set.bzl", "target_set")
@@ -58,7 +58,7 @@ def plan_tests(name, plan, package = None, version = "", strict = False, prefix 
         return
     _check_subpackages(plan, prefix)
     packages = _packages_by_variant(package)
-    platforms = {key: declare_platform(name, key, plan.platforms, prefix) for key in plan.platforms}
+    platforms = declare_platforms(name, plan, prefix)
     _declare_inputs(name, plan, packages, version)
     for test in plan.tests:
         _declare_test(name, plan, test, platforms[test["platform"]], prefix, tags, visibility)

@@ -1,7 +1,9 @@
 """Decides which of a plan's platforms a command can reach, and routes their tests."""
 
 DEFINE = "benchplan_platforms"
-_UNKNOWN = "warning: --define={}: '{}' is no platform of the plan in //{}; check its spelling"
+_HIDDEN = {"tags": ["manual"], "visibility": ["//visibility:private"]}
+_UNKNOWN = "warning: --define={}: '{}' is no platform of the plan in //{}, so it enables no test; choose from {}"
+_SKIPPED = "note: the tests of {} are skipped; to run them, pass --define={}=default,{}"
 
 def requested_platforms(ctx):
     """Returns the words of `--define=benchplan_platforms`."""
@@ -22,24 +24,49 @@ def is_reachable(words, names, default, system):
     accepted = names + ["all"] + (["default"] if default else [])
     return system == "Linux" and any([word in accepted for word in words])
 
+def _spelling_impl(ctx):
+    for word in requested_platforms(ctx):
+        if word not in ctx.attr.choices + ctx.attr.names:
+            # Not an error, since the word may be meant for another plan.
+            print(_UNKNOWN.format(DEFINE, word, ctx.label.package, ", ".join(ctx.attr.choices)))  # buildifier: disable=print
+
+_spelling = rule(implementation = _spelling_impl, attrs = {"choices": attr.string_list(), "names": attr.string_list()})
+
 def _switch_impl(ctx):
     attrs = ctx.attr
-    for word in requested_platforms(ctx) if attrs.known else []:
-        if word not in attrs.known + ["all", "default"]:
-            # Not an error, since the word may be meant for another plan.
-            print(_UNKNOWN.format(DEFINE, word, ctx.label.package))  # buildifier: disable=print
     reachable = is_reachable(requested_platforms(ctx), attrs.names, attrs.default, attrs.system)
+    if attrs.system == "Linux" and attrs.grouped and not reachable:
+        print(_SKIPPED.format(attrs.names[0], DEFINE, attrs.names[-1]))  # buildifier: disable=print
     return [config_common.FeatureFlagInfo(value = "on" if reachable else "off")]
 
 _switch = rule(
     implementation = _switch_impl,
     attrs = {
         "default": attr.bool(),
-        "known": attr.string_list(doc = "All names of the plan, on the one switch that checks them."),
+        "grouped": attr.bool(doc = "A `test_suite` has the name of one of its cases. Bazel skips that without a word."),
         "names": attr.string_list(),
+        "spelling": attr.label(doc = "Shared, so that a misspelling is pointed out once, whichever test is asked for."),
         "system": attr.string(),
     },
 )
+
+def declare_platforms(name, plan, prefix):
+    """Declares a switch for each platform.
+
+    Args:
+      name: The name of the `plan_tests`.
+      plan: `PLAN`.
+      prefix: The prefix of the `plan_tests`.
+
+    Returns:
+      Each platform's name to a struct: `switch` and `reachable` are labels, the rest are
+      attributes of its tests.
+    """
+    choices = ["all", "default"] + [row["slug"] for row in plan.platforms.values()]
+    _spelling(name = name + ".platforms", choices = choices, names = plan.platforms.keys(), **_HIDDEN)
+    members = {test: None for tests in plan.groups.values() for test in tests}
+    grouped = {test["platform"]: None for test in plan.tests if test["name"] in members}
+    return {key: _declare_platform(name, key, row, prefix, key in grouped) for key, row in plan.platforms.items()}
 
 def exec_properties(row, pool_property):
     """Returns a platform's properties, for the test action alone, so that builds stay off GPUs."""
@@ -54,38 +81,25 @@ def routing(row):
         "//conditions:default": exec_properties(row, "Pool"),
     })
 
-def declare_platform(name, platform, rows, prefix):
-    """Declares a platform's switch.
-
-    Args:
-      name: The name of the `plan_tests`.
-      platform: The platform's name.
-      rows: `PLAN.platforms`.
-      prefix: The prefix of the `plan_tests`.
-
-    Returns:
-      A struct: `switch` and `reachable` are labels, the rest are attributes of its tests.
-    """
-    row = rows[platform]
-    known = rows.keys() + [other["slug"] for other in rows.values()]
+def _declare_platform(name, platform, row, prefix, grouped):
     base = "{}.platform.{}".format(name, row["slug"])
-    hidden = {"tags": ["manual"], "visibility": ["//visibility:private"]}
     _switch(
         name = base + ".switch",
         names = [platform, row["slug"]],
         default = row["default"],
-        known = known if platform == known[0] else [],
+        grouped = grouped,
+        spelling = name + ".platforms",
         system = row["system"],
-        **hidden
+        **_HIDDEN
     )
-    native.config_setting(name = base, flag_values = {base + ".switch": "on"}, **hidden)
+    native.config_setting(name = base, flag_values = {base + ".switch": "on"}, **_HIDDEN)
 
     # When a skipped test is asked for by name, all that Bazel prints is this constraint's label.
     remedy = "to run it, pass --define={}=default,{}".format(DEFINE, row["slug"])
     if row["system"] != "Linux":
         remedy = "{} is not for Linux, the only system that runs workloads".format(row["slug"])
-    native.constraint_setting(name = base + ".setting", **hidden)
-    native.constraint_value(name = prefix + remedy, constraint_setting = base + ".setting", **hidden)
+    native.constraint_setting(name = base + ".setting", **_HIDDEN)
+    native.constraint_value(name = prefix + remedy, constraint_setting = base + ".setting", **_HIDDEN)
     return struct(
         switch = ":" + base + ".switch",
         reachable = ":" + base,

@@ -1,6 +1,7 @@
 """Takes one set of wheels out of a package, so that a change to any other wheel stops here."""
 
 load(":actions.bzl", "TOOL", "run_action")
+load(":optimization.bzl", "optimization", "unoptimized_labels")
 
 def _wheel_selection_impl(ctx):
     stamp = ctx.actions.declare_file(ctx.label.name + ".json")
@@ -9,6 +10,7 @@ def _wheel_selection_impl(ctx):
         "folder": folder.path,
         "out": stamp.path,
         "sources": [file.path for file in ctx.files.srcs],
+        "unoptimized": unoptimized_labels(ctx.attr.srcs),
         "version": ctx.attr.version,
         "wheels": ctx.attr.wheels,
     }
@@ -19,7 +21,7 @@ def _wheel_selection_impl(ctx):
 wheel_selection = rule(
     implementation = _wheel_selection_impl,
     attrs = {
-        "srcs": attr.label_list(allow_files = True),
+        "srcs": attr.label_list(allow_files = True, aspects = [optimization]),
         "version": attr.string(),
         "wheels": attr.string_list(),
     } | TOOL,

@@ -1,6 +1,7 @@
 """Brings the targets that a plan names by label into a test, with a file that locates them."""
 
 load(":actions.bzl", "TOOL", "rlocation", "run_action")
+load(":optimization.bzl", "optimization", "unoptimized_labels")
 
 def _target_set_impl(ctx):
     runfiles = ctx.runfiles()
@@ -20,7 +21,12 @@ def _target_set_impl(ctx):
             }
     out = ctx.actions.declare_file(ctx.label.name + ".json")
     inputs = runfiles.files.to_list()
-    spec = {"files": [file.path for file in inputs], "out": out.path, "targets": described}
+    spec = {
+        "files": [file.path for file in inputs],
+        "out": out.path,
+        "targets": described,
+        "unoptimized": unoptimized_labels(ctx.attr.targets.keys()),
+    }
     run_action(ctx, "describe_targets", spec, inputs, [out], "BenchplanTargets", "Hashing runners")
     return [DefaultInfo(files = depset([out]), runfiles = runfiles)]
 
@@ -30,6 +36,7 @@ target_set = rule(
         "targets": attr.label_keyed_string_dict(
             doc = "Each target, to the plan's spellings of its label, one on each line.",
             allow_files = True,
+            aspects = [optimization],
         ),
     } | TOOL,
 )

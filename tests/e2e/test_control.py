@@ -131,6 +131,9 @@ def test_slower_builds_fail_and_only_the_treatments_own_bytes_go_untimed(consume
     assert consumer.report("s/w/cpu")["interval"][1] < 1
     for name in ("s/turns/cpu", "s/cpp/cpu"):
         assert consumer.report(name)["series"][0]["in_turns"]
+    unoptimized = "warning:   this times C++ compiled without optimization (//ci:spin)"
+    assert unoptimized in (consumer.logs("s/cpp/cpu") / "test.log").read_text()
+    assert "optimization" not in (consumer.logs("s/w/cpu") / "test.log").read_text()
     assert "said by the workload" in consumer.printed("s/turns/cpu")
     assert "said by the workload" not in (consumer.logs("s/turns/cpu") / "test.log").read_text()
     untimed = {name for name in outcome.status if is_identical(consumer.report(name))}

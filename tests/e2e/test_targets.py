@@ -62,11 +62,27 @@ def test_warnings_notes_and_misspellings_are_pointed_out_and_strict_fails_on_a_w
     assert outcome.status == {"plan.check": "FAILED", "s/w/cpu": "PASSED"}
     assert "ci/plan.yml:8: warning: unknown key 'corrent'" in outcome.text
     assert "--test_timeout=" in outcome.text  # 90 minutes are beyond Bazel's longest.
-    assert "'gup' is no platform" in outcome.text
+    assert outcome.text.count("'gup' is no platform") == 1
+    assert "choose from all, default, cpu" in outcome.text
     consumer.edit("ci/plan.yml", "corrent", "correct")
     consumer.test("//ci:plan.check", misspelt)
     consumer.write({"ci/s/BUILD": ""})
     assert "rename the suite, or pass `prefix`" in consumer.test(code=1).text
+
+
+def test_a_skipped_suite_of_several_batch_sizes_says_what_to_pass(consumer):
+    consumer.reset("""
+        PLATFORMS: {cpu: {}, cuda-big: {}}
+        SUITES:
+          s:
+            platforms: {cuda-big: {pipelines: [ci]}}
+            params: {ci: {batch_sizes: [1, 2]}}
+            runner: 'true'
+            workloads: {w: {}}
+        """)
+    outcome = consumer.test("//ci:s/w/cuda-big", code=None)
+    assert set(outcome.status.values()) == {"SKIPPED"}
+    assert "pass --define=benchplan_platforms=default,cuda-big" in outcome.text
 
 
 def test_names_and_arguments_stay_text(consumer):

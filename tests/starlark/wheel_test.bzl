@@ -19,6 +19,7 @@ failure_test = analysistest.make(_failure_impl, expect_failure = True, attrs = {
 
 _FAILURES = {
     "data": ({"data": {"BUILD.bazel": "lib"}}, "must start with one of data"),
+    "empty_prefix": ({"srcs": [":__init__.py"], "strip_prefix": ""}, 'set strip_prefix = "tests"'),
     "prefix": ({"srcs": ["BUILD.bazel"], "strip_prefix": "elsewhere"}, "set `strip_prefix`"),
     "tag": ({"tag": "py3"}, "is not PYTHON-ABI-PLATFORM"),
 }
@@ -29,6 +30,7 @@ def wheel_test_suite(name):
     Args:
       name: The start of their names.
     """
+    native.genrule(name = name + "_init", outs = ["__init__.py"], cmd = "touch $@", tags = ["manual"])
     wheel(name = name + "_named", distribution = "my-tool", version = "1.0", tags = ["manual"])
     file_name_test(name = name + "_named_test", target_under_test = name + "_named")
     for key, (attributes, message) in _FAILURES.items():

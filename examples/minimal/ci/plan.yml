@@ -8,7 +8,7 @@ SUITES:
   smoke:
     platforms:
       cpu: {pipelines: [ci]}
-    # A program on PATH, a script, or a Bazel label. `conda_env` and `wheels` give it a Python.
+    # A program on PATH, a script, or a Bazel label. `requirements` and `wheels` add packages.
     runner: python3
     format: bench  # It uses benchplan.bench. Other formats read what a benchmark prints.
     # To judge timing, remove this line and name a `control` to time against,

@@ -38,7 +38,7 @@ def select(args: list[str]) -> None:
         stamp = {"digest": wheels_digest(wheels), "wheels": [path.name for path in wheels]}
     except InputError as error:
         stamp = {"digest": "", "error": str(error)}
-    write_json(Path(spec["out"]), stamp)
+    write_json(Path(spec["out"]), {**stamp, "unoptimized": spec["unoptimized"]})
 
 
 def install(args: list[str]) -> None:
@@ -60,7 +60,8 @@ def describe_targets(args: list[str]) -> None:
     roots = [Path(name) for name in spec["files"]]
     files = [file for root in roots for file in (sorted(root.rglob("*")) or [root])]
     digest = value_digest([file_digest(file) for file in files if file.is_file()])
-    write_json(Path(spec["out"]), {"digest": digest, "targets": spec["targets"]})
+    described = {key: spec[key] for key in ("targets", "unoptimized")}
+    write_json(Path(spec["out"]), {"digest": digest, **described})
 
 
 def _spec(args: list[str]) -> Any:

@@ -39,6 +39,7 @@ def run(args: list[str]) -> int:
         time_limit=math.inf if workspace else float(os.environ.get("TEST_TIMEOUT", math.inf)),
         watched=[] if workspace else executor_processes(),
         inputs=files.digest(args),
+        unoptimized=files.unoptimized(),
     )
     out = Path(os.environ["TEST_UNDECLARED_OUTPUTS_DIR"])
     if workspace:
@@ -70,14 +71,21 @@ class FilesOfTest:
         self._targets = runfiles.load(self._targets_file).get("targets", {})
         self.case = decode(self._content["case"], Case)
 
-    def digest(self, args: list[str]) -> str:
+    def _stamps(self) -> list[Path]:
         trees = filter(None, map(runfiles.from_variable, _WHEELS.values()))
         stamps = [tree / runfiles.STAMP for tree in trees]
         if self._targets_file:
             stamps.append(self._targets_file)
+        return stamps
+
+    def unoptimized(self) -> list[str]:
+        lists = (runfiles.load(stamp)["unoptimized"] for stamp in self._stamps())
+        return sorted({label for labels in lists for label in labels})
+
+    def digest(self, args: list[str]) -> str:
         measured, goldens = runfiles.case_digests(self._content)
         # A run with other arguments is not the plan's case.
-        return runfiles.inputs_digest(measured + shlex.join(args), goldens, stamps)
+        return runfiles.inputs_digest(measured + shlex.join(args), goldens, self._stamps())
 
     def environment(self, folder: Path) -> Path | None:
         return _environment("ENVIRONMENT")

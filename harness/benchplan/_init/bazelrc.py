@@ -1,4 +1,4 @@
-"""The flags that make runs fresh or remote. None is needed to pass."""
+"""The flags that make runs optimized, fresh or remote. None is needed to pass."""
 
 from __future__ import annotations
 
@@ -6,6 +6,10 @@ from pathlib import Path
 
 from benchplan._init.edits import Changes, existing_text
 
+_OPTIMIZED = """\
+# Compiles C++ with optimization, so that benchmarks time what you ship.
+build --compilation_mode=opt
+"""
 _SHARDING = """\
 # Lets `bazel run` take a sharded case; it then runs every shard in turn.
 run --test_sharding_strategy=disabled
@@ -58,9 +62,15 @@ class Bazelrc:
         off = {"--noenable_bzlmod", *(f"--enable_bzlmod={no}" for no in ("false", "no", "0"))}
         return bool(off.intersection(self._always("common", "build")))
 
+    def _chooses_mode(self) -> bool:
+        flags = self._always("common", "build", "test")
+        return any(flag.partition("=")[0] in ("-c", "--compilation_mode") for flag in flags)
+
     def add_flags(self, changes: Changes) -> None:
         has_sharding = any(flag.startswith("--test_sharding_str") for flag in self._always("run"))
         sections = [] if has_sharding else [_SHARDING]
+        if not self._chooses_mode():
+            sections.insert(0, _OPTIMIZED)
         for config, text in _CONFIGS.items():
             commands = [command for command in self._flags if command.endswith(f":{config}")]
             if not commands:

@@ -25,7 +25,7 @@ Interval = Annotated[list[Finite | None], Meta(min_length=2, max_length=2)]
 # Failures of these kinds say that the workload computed something wrong.
 WRONG_KINDS = ("correctness", "accuracy", "check")
 # Notes of these kinds say that a result may not mean what it seems to.
-_WARNING_KINDS = ("pattern", "direction", "resolution", "device")
+_WARNING_KINDS = ("pattern", "direction", "resolution", "device", "build")
 
 
 class Comparison(Struct):

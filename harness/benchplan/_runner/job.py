@@ -67,6 +67,7 @@ class Request(Struct, frozen=True):
         own_python: Whether `python` is ours, when the case has no environment and no wheels.
         time_limit: Seconds after which Bazel would kill the test.
         watched: Processes whose death ends the workload.
+        unoptimized: Labels of C or C++ in the case's builds that was compiled without optimization.
     """
 
     case: Case
@@ -79,6 +80,7 @@ class Request(Struct, frozen=True):
     time_limit: float = math.inf
     watched: list[int] = []
     inputs: str = ""
+    unoptimized: list[str] = []
     stamp: dict[str, str] = {}
 
 

@@ -89,7 +89,7 @@ def prepared(job: Job, shard: int, work: Path, log: Log) -> Iterator[Stage]:
             claim.description,
             {name: _package_versions(job, name, prefixes[name], trees[name]) for name in job.sides},
             claim.watch,
-            [*claim.warnings, *_cpu_builds(job, prefixes)],
+            [*claim.warnings, *_cpu_builds(job, prefixes), *_unoptimized_builds(job)],
         )
 
 
@@ -142,6 +142,14 @@ def _cpu_builds(job: Job, prefixes: dict[SideName, Path | None]) -> list[Finding
         for name, side in job.sides.items()
         if is_cpu_build([side.files.wheels, prefixes[name]])
     ]
+
+
+def _unoptimized_builds(job: Job) -> list[Finding]:
+    labels = ", ".join(job.request.unoptimized)
+    if not (labels and job.case.criteria.timing):
+        return []
+    message = f"this times C++ compiled without optimization ({labels}); pass `-c opt`"
+    return [Finding("note", "build", message)]
 
 
 def _side_folder(job: Job, name: SideName, shard: int) -> Path:

@@ -11,6 +11,8 @@ import os
 import re
 from pathlib import Path
 
+from benchplan._wheels.venv import is_on_worker
+
 SEARCH_PATHS = "benchplan-search-paths.json"
 _SEARCH_PATH = rb"\$\{?ORIGIN[!-~]{0,4000}"
 
@@ -33,11 +35,20 @@ def borrowed_folders(tree: Path | None, prefix: Path | None) -> list[Path]:
         return []
     folders = []
     for names in json.loads((tree / SEARCH_PATHS).read_bytes()):
-        places = [tree / name if (tree / name).is_dir() else prefix / name for name in names]
+        places = [tree / name if (tree / name).is_dir() else _lent(prefix, name) for name in names]
         places = [place for place in places if place.is_dir()]
         if not all(place.is_relative_to(tree) for place in places):
             folders += places
     return list(dict.fromkeys(folders))
+
+
+def _lent(prefix: Path, name: str) -> Path:
+    if not is_on_worker(prefix):
+        return prefix / name
+    from benchplan._environments.worker_python import survey
+
+    places = (Path(site, name.partition("/site-packages/")[2]) for site in survey(prefix).sites)
+    return next((place for place in places if place.is_dir()), prefix / name)
 
 
 def _search_paths(file: Path) -> list[list[Path]]:
