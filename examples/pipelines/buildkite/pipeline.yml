@@ -1,4 +1,4 @@
-# Copy to .buildkite/. Agents need micromamba on PATH, and keep their caches under ~/.cache.
+# Copy to .buildkite/. Agents need Python 3.10 or later, and keep their caches under ~/.cache.
 # A doubled dollar sign leaves a variable to the agent's shell.
 env:
   # On agents with a GPU, add its platform: default,NAME

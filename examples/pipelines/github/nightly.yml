@@ -23,7 +23,6 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - uses: mamba-org/setup-micromamba@v2
       - uses: actions/cache/restore@v4
         id: builds
         with:

@@ -23,7 +23,6 @@ jobs:
           # The merge commit, and its first parent: the base.
           fetch-depth: 2
           persist-credentials: false
-      - uses: mamba-org/setup-micromamba@v2
       - uses: actions/cache/restore@v4
         with:
           path: |
