@@ -54,6 +54,10 @@ class _Joined(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def seekable(self) -> bool:
+        """Lets zlib-ng's reader skip forward, which it does by reading. Going back still fails."""
+        return True
+
     def readinto(self, buffer: Any) -> int:
         while not (count := self._part.readinto(buffer)) and (path := next(self._rest, None)):
             self._part.close()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import json
 import os
 import re
@@ -44,7 +45,7 @@ def _extract(archive: Path, folder: Path, prefix: bytes) -> list[str]:
     folders = {""}
     relocated = []
     # Not the stream mode, `r|gz`, which copies its whole buffer for every small read.
-    with open_joined(archive) as stream, tarfile.open(fileobj=stream, mode="r:gz") as tar:
+    with open_joined(archive) as stream, tarfile.TarFile(fileobj=_inflated(stream)) as tar:
         for member in tar:
             # A member goes only into a real folder made here, so never through a link or `..`.
             parent, _, name = member.name.rpartition("/")
@@ -61,6 +62,14 @@ def _extract(archive: Path, folder: Path, prefix: bytes) -> list[str]:
                 if RELOCATE_HEADER in member.pax_headers:
                     relocated.append(member.name)
     return relocated
+
+
+def _inflated(stream: IO[bytes]) -> gzip.GzipFile:
+    try:
+        from zlib_ng.gzip_ng import GzipNGFile  # It takes under half the time.
+    except ImportError:  # The launcher unpacks the runner with the worker's bare Python.
+        return gzip.GzipFile(fileobj=stream)
+    return GzipNGFile(fileobj=stream)
 
 
 def _write(source: IO[bytes], member: tarfile.TarInfo, target: str, prefix: bytes) -> None:
