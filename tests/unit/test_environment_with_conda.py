@@ -1,5 +1,6 @@
 """Real conda packages, through the ordinary cache."""
 
+import bz2
 import json
 import os
 import shutil
@@ -9,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._environments import cache
+from benchplan._environments import cache, conda
 from benchplan._environments.build import archived
 from benchplan._environments.layout import DIGEST
 from benchplan._environments.recipe import Recipe
 from tests.support.bazel import provision
 from tests.support.environments import write_plan
-from tests.support.wheels import make_wheel
+from tests.support.wheels import make_tar, make_wheel
 
 pytestmark = pytest.mark.slow
 
@@ -119,3 +120,28 @@ def test_a_conda_program_builds_the_same_bytes_and_leaves_the_home_alone(tmp_pat
     assert digests[0] == digests[1]
     assert list(downloads.rglob("libxml2-*.conda"))  # Only micromamba keeps the packed files.
     assert registry.read_text().split() == [str(ordinary)]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "channel_alias: {}",
+        "custom_channels: {{conda-forge: '{}'}}",
+        "mirrored_channels: {{conda-forge: ['{}/conda-forge']}}",
+    ],
+)
+def test_without_a_conda_program_the_users_mirror_is_still_used(setting, tmp_path, monkeypatch):
+    folder = tmp_path / "mirror/conda-forge/noarch"
+    folder.mkdir(parents=True)
+    name = "only-in-this-mirror"
+    record = {"name": name, "version": "1", "build": "0", "build_number": 0, "depends": []}
+    package = folder / f"{name}-1-0.tar.bz2"
+    members = {"info/index.json": json.dumps(record).encode(), "info/files": b"ours", "ours": b""}
+    package.write_bytes(bz2.compress(make_tar(tmp_path / "package.tar", members).read_bytes()))
+    (folder / "repodata.json").write_text(json.dumps({"packages": {package.name: record}}))
+    (tmp_path / "condarc").write_text(setting.format((tmp_path / "mirror").as_uri()))
+    monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
+    for variable in ("PATH", "MAMBA_EXE", "CONDA_EXE"):
+        monkeypatch.setenv(variable, "/nowhere")
+    conda.create(tmp_path / "prefix", ["conda-forge"], [name], cache.cache_root())
+    assert (tmp_path / "prefix/ours").exists()

@@ -4,10 +4,10 @@
 source "$(dirname "${BASH_SOURCE[0]}")/provision.sh"
 
 install_chromium_launcher() {
-  local libraries="$2/usr/lib/x86_64-linux-gnu"
+  local libraries="$2/usr/lib/$HOSTTYPE-linux-gnu"
   mkdir -p "$1"
   printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
-    "$libraries:$libraries/pulseaudio:$2/lib/x86_64-linux-gnu" "$2/usr/lib/chromium/chromium" \
+    "$libraries:$libraries/pulseaudio:$2/lib/$HOSTTYPE-linux-gnu" "$2/usr/lib/chromium/chromium" \
     >"$1/chromium"
   chmod +x "$1/chromium"
 }
