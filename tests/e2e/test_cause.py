@@ -13,6 +13,7 @@ SUITES:
     format: bench
     wheels: ['kernels-{version}-py3-none-any.whl']
     control: {env: {PASSES: 2}}
+    matrix: {n: [1]}
     workloads:
       softmax: {args: [ci/softmax.py], data: [ci/softmax.py], explain: yes}
 """
@@ -35,7 +36,7 @@ FILES = {
         bench.time("softmax", lambda: (kernels.exponentiate(), kernels.normalise()))
     """,
 }
-CASE = "ops/softmax/cpu"
+CASE = "ops/softmax/cpu/n=1"
 PRINT = ["--", "python", "-c", "import kernels; print(kernels.PASSES); exit(7)"]
 
 
@@ -43,7 +44,8 @@ def test_from_a_red_test_to_the_function_and_into_either_side(consumer):
     commit_all(consumer.reset(PLAN, BUILD, FILES).root)
     consumer.edit("ci/kernels.py", ", 1))", ", 12))")
 
-    red = consumer.test(code=3)
+    # Off our own PATH, only the runner can supply py-spy.
+    red = consumer.test("//ci:all", "--test_env=PATH=/usr/bin:/bin", code=3)
     assert "profile:   normalise in kernels.py is " in red.text, red
     assert b"normalise" in consumer.output(CASE, "profiles/control/stacks.txt")
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from benchplan._base.atomic import write_json
+from benchplan._cli._case_options import chosen_case, load_chosen_plan
+from benchplan._cli.main import parse
 from benchplan._history.samples import run_of
 from benchplan._history.store import Alarm, add_alarm, add_run
 from benchplan._history.trends import load_trends
@@ -366,6 +368,19 @@ def test_a_step_comes_with_the_command_that_bisects_it(project, fields, start):
     project.fill([*GOOD, 130, 131], **fields)
     command = project.ask().out.partition("bisect: ")[2].splitlines()[0]
     assert shlex.split(command) == [*start, "s/w/cpu", "--good", "rev7", "--bad", "rev8"]
+
+
+def test_the_printed_command_chooses_its_case_of_a_matrix(bench):
+    bench.plan(duration("$(cat seconds)"), matrix={"shape": ["2 x 2", "4,4"]})
+    for number, seconds in enumerate([1] * 5 + [2] * 2):
+        Path("seconds").write_text(str(seconds))
+        bench.run("--param", "shape=2 x 2")
+        added = bench.benchplan("history", "store", "out", "--commit", f"rev{number}")
+    _, *words = shlex.split(added.out.partition("bisect: ")[2].splitlines()[0])
+    args = parse(words)
+    case, _ = chosen_case(args, load_chosen_plan(args))
+    assert (args.command, args.good, args.bad) == ("bisect", "rev4", "rev5")
+    assert case.id.axes == (("shape", "2 x 2"),)
 
 
 def test_a_step_that_the_first_release_announced_is_kept_while_it_lasts(project):

@@ -87,16 +87,17 @@ def _with_test(
 def _chosen(wiring: Wiring, options: argparse.Namespace) -> tuple[Case, str]:
     """CASE may also be the label of its test, as a report gives it."""
     plan = load_plan(Path(wiring.plan), Path())
-    by_label = {f"{wiring.package}:{wiring.prefix}{case.label}": case for case in plan.cases}
+    by_label = {wiring.tool(case.label): case for case in plan.cases}
     case = by_label.get(options.case) or plan.select(options.case, chosen_params(options))
-    return case, f"{wiring.package}:{wiring.prefix}{case.label}"
+    return case, wiring.tool(case.label)
 
 
 def _enter_runfiles(label: str, flags: list[str], name: str) -> None:
     """Gives this process the folder and the variables that Bazel would give the test."""
     flags = [*flags, "--remote_download_outputs=toplevel", "--build_runfile_links"]
     bazel(["build", *flags, label])
-    query = ["cquery", *flags, "--output=starlark", f"--starlark:expr={_DESCRIBE}", label]
+    quoted = json.dumps(label)  # The `=` of an axis is an operator in a query.
+    query = ["cquery", *flags, "--output=starlark", f"--starlark:expr={_DESCRIBE}", quoted]
     program, variables = json.loads(bazel(query, capture=True).stdout.splitlines()[0])
     root = bazel(["info", *flags, "execution_root"], capture=True).stdout.strip()
     os.chdir(Path(root, f"{program}.runfiles", name))
