@@ -41,6 +41,7 @@ _RUNNER_PARTS = (
     "_bazel/runfiles.py",
     "_bazel/strict.py",
     "_bazel/test.py",
+    "_bazel/toolchains.py",
 )
 _SUFFIXES = (".py", ".json", ".j2", ".css", ".js", ".txt")
 _PACKAGE = Path(benchplan.__file__).parent

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 import json
+import os
 import tarfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchplan._bazel import runfiles
+from benchplan._bazel.toolchains import share_unchanged_toolchains
 
 _DESCRIPTION = "benchplan-target.json"
 
@@ -29,11 +31,21 @@ def write_bundle(out: Path, built: Built) -> None:
         members = {entry.name: entry for entry in tree.iterdir() if entry.name != "MANIFEST"}
     with tarfile.open(out, "w", dereference=True) as tar:
         for name, path in sorted(members.items()):
-            tar.add(path, name, filter=_without_circumstances)
+            tar.add(path, name, filter=lambda info: _without_circumstances(_linked(info, tree)))
         description = json.dumps({"executable": location, "files": list(built.files)}).encode()
         info = tarfile.TarInfo(_DESCRIPTION)
         info.size = len(description)
         tar.addfile(info, io.BytesIO(description))
+
+
+def _linked(info: tarfile.TarInfo, tree: Path) -> tarfile.TarInfo:
+    """Keeps a link within the tree. A `py_binary` has one, by which its Python finds its home."""
+    path = tree / info.name
+    target = os.readlink(path) if path.is_symlink() else "/"
+    place = os.path.normpath(os.path.join(os.path.dirname(info.name), target))
+    if not place.startswith(("/", "..")):
+        info.type, info.linkname, info.size = tarfile.SYMTYPE, target, 0
+    return info
 
 
 def _without_circumstances(info: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -51,4 +63,5 @@ def unpack_bundles(repository: Path, tree: str, folder: Path) -> dict[str, Any]:
             tar.extraction_filter = getattr(tarfile, "data_filter", None)
             tar.extractall(folder)
         described[label] = runfiles.load(folder / _DESCRIPTION)
+    share_unchanged_toolchains(folder, runfiles.runfiles_root())
     return described
