@@ -31,13 +31,13 @@ _UNREGISTERED = "placehold_pl"
 # Installers paste the prefix into scripts unquoted, so it holds only plain characters.
 _PLAIN_PATH = re.compile(r"[\w/.+-]{1,200}", re.ASCII)
 
-# Like `Provider.build`, which it replaces.
+# Like `Provider.build`, and it also compiles what it installs.
 Install = Callable[[Recipe, Path, Path], dict[str, str]]
 
 
 def archived(recipe: Recipe, title: str, fallback: Path, install: Install | None = None) -> Path:
     """Returns a folder holding ARCHIVE and DIGEST: in the cache if possible, else in `fallback`."""
-    build = install or PROVIDERS.get(recipe.provider).build
+    build = install or _install_with_provider
 
     def build_under(root: Path) -> Path:
         entry = root / cache.ARCHIVES / recipe.key()[:20]
@@ -98,16 +98,20 @@ def _build(recipe: Recipe, install: Install, title: str, folder: Path, root: Pat
     with padded_prefix(folder.with_suffix(cache.WORK)) as prefix:
         _progress(title, "installing packages (first use only)")
         packages = install(recipe, prefix, root)
-        python = prefix / "bin/python"
-        if python.exists():
-            _progress(title, "compiling bytecode")
-            for library in {path.resolve() for path in prefix.glob("lib/python[23].*/")}:
-                compile_tree(python, library)
         packages.update({m["Name"]: m["Version"] for m in python_distributions(prefix)})
         write_json(prefix / MANIFEST, {"packages": packages, "variables": recipe.variables})
         _progress(title, "packing")
         pack(prefix, folder / ARCHIVE)
     (folder / DIGEST).write_text(file_digest(folder / ARCHIVE))
+
+
+def _install_with_provider(recipe: Recipe, prefix: Path, root: Path) -> dict[str, str]:
+    packages = PROVIDERS.get(recipe.provider).build(recipe, prefix, root)
+    python = prefix / "bin/python"
+    if python.exists():
+        for library in {path.resolve() for path in prefix.glob("lib/python[23].*/")}:
+            compile_tree(python, library)
+    return packages
 
 
 def _progress(title: str, step: str) -> None:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 # Matches the `#!` line of a Python script, or the three-line form used for long paths.
@@ -45,15 +46,17 @@ def use_python_on_path(script: bytes) -> bytes:
     return _PYTHON_SHEBANG.sub(b"#!/usr/bin/env python\n", script)
 
 
-def compile_tree(python: Path, folder: Path) -> None:
+def compile_tree(python: Path, folder: Path, left_out: Iterable[str] = ()) -> None:
     """Writes bytecode that depends on neither file times nor the folder's path.
 
-    Sources that do not compile, and Pythons before 3.7, are left to compile at import.
+    Sources that do not compile, those in folders of tests or named in `left_out`, and all those of
+    a Python before 3.7 are left to compile at import.
     """
     for stale in list(folder.rglob("__pycache__")):
         shutil.rmtree(stale)
     sources = (path.relative_to(folder) for path in folder.rglob("*.py"))
-    names = sorted(os.fsencode(path) for path in sources if not {"test", "tests"} & {*path.parts})
+    skipped = {"test", "tests", *left_out}
+    names = sorted(os.fsencode(path) for path in sources if skipped.isdisjoint(path.parts))
     subprocess.run(
         [python, "-S", "-B", "-W", "ignore", "-c", _COMPILE],
         input=b"\0".join(names),
