@@ -21,7 +21,7 @@ def test_under_bazelisk_it_hands_over(tmp_path):
 
 
 def test_without_python_it_says_how_to_get_it(tmp_path):
-    for name in ("bash", "readlink"):
+    for name in ("bash", "readlink", "cksum", "cut", "mkdir", "flock", "rm"):
         (tmp_path / name).symlink_to(shutil.which(name))
     env = {"PATH": str(tmp_path), "HOME": str(tmp_path)}
     done = subprocess.run([LAUNCHER, "version"], env=env, capture_output=True, text=True)
