@@ -6,9 +6,13 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from benchplan._workflows.bisect.questions import Answer, Built
+from benchplan._judge.referee import CaseReferee
+from benchplan._model.series import Series
+from benchplan._workflows.bisect.cases import case_for
+from benchplan._workflows.bisect.questions import Answer, Built, Question
 from benchplan._workflows.bisect.search import DEFAULT_MAX_LAUNCHES, ERROR_BOUND, Search
 from tests.benchmarks.bisect_replay import COMMITS, History
+from tests.unit.report_samples import expected
 
 
 class Recorded(History):
@@ -36,7 +40,7 @@ def named(search):
 
 
 @pytest.mark.parametrize(
-    ("steps", "broken", "expected"),
+    ("steps", "broken", "ranges"),
     [
         ({1: 1.2}, [], [(0, 1)]),
         ({64: 1.2}, [], [(63, 64)]),
@@ -46,9 +50,9 @@ def named(search):
         ({10: 1.1, 11: 3, 50: 1.15}, [], [(9, 10), (10, 11), (49, 50)]),
     ],
 )
-def test_it_names_each_culprit_or_its_broken_range(steps, broken, expected):
+def test_it_names_each_culprit_or_its_broken_range(steps, broken, ranges):
     search = searched(Recorded(steps, broken))
-    assert (named(search), search.unresolved) == (expected, [])
+    assert (named(search), search.unresolved) == (ranges, [])
 
 
 def test_ends_that_do_not_differ_stop_it():
@@ -96,6 +100,22 @@ def test_steps_time_only_the_series_that_regressed():
     history = Recorded({20: 1.2})
     searched(history)
     assert [q.series for q in history.asked[:2]] == [(), ("time",)]
+
+
+@pytest.mark.parametrize(
+    ("regressed", "timed"),
+    [
+        ((), ["sum [n=1]", "sum [n=2]", "max [n=2]"]),
+        (("sum [n=2]",), ["sum [n=2]"]),
+        (("sum bandwidth [n=2]",), ["sum [n=2]"]),
+        (("process peak_memory",), ["sum [n=1]", "sum [n=2]", "max [n=2]"]),
+    ],
+)
+def test_turns_pass_over_the_other_series_from_the_first_pair_on(regressed, timed):
+    question = Question("old", "new", "timing", regressed, 0.05, 0.01)
+    referee = CaseReferee(case_for(question, expected().case))
+    asked = [Series(name, {"n": n}) for name, n in [("sum", "1"), ("sum", "2"), ("max", "2")]]
+    assert [series.title for series in asked if referee.is_open(series)] == timed
 
 
 def test_the_budget_leaves_a_range_that_holds_the_culprit():

@@ -41,7 +41,9 @@ class CaseReferee:
         return self._wants_another_launch(*observations)
 
     def is_open(self, series: Series) -> bool:
-        if self._paired is None or self._needs_all:
+        if self._paired is None:
+            return not self._case.sampling.only_metrics or self._gives_a_metric(series)
+        if self._needs_all:
             return True
         # A rate, and the first call, are named after the time that they come from.
         return any(
@@ -56,6 +58,14 @@ class CaseReferee:
         limit, undecided = self._case.sampling.max_pairs, len(trial.undecided)
         estimate = f"{self._paired.worst_estimate()}, {undecided} series undecided"
         return f"pair {trial.pairs} of at most {limit}: {estimate}"
+
+    def _gives_a_metric(self, series: Series) -> bool:
+        params = series.title.removeprefix(series.name)
+        return bool(self._case.own_series) or any(
+            title == series.title
+            or (title.startswith(f"{series.name} ") and title.endswith(params))
+            for title in self._case.reading.metrics
+        )
 
     def _wants_another_pair(self, control: Observation, treatment: Observation) -> bool:
         from benchplan._judge.pairs import PairedTrial

@@ -146,6 +146,7 @@ class Sampling(Struct, frozen=True):
         pin_cpus: CPU numbers, or `["auto"]` for one allowed CPU; empty for no pinning.
         conversing: The workload speaks the bench protocol.
         turns: Where it does, both sides are alive at once and take turns.
+        only_metrics: `metrics` holds whole titles, and even the first pair times no others.
         fresh_caches: Each launch gets empty caches for compiled and autotuned kernels.
     """
 
@@ -159,6 +160,7 @@ class Sampling(Struct, frozen=True):
     conversing: bool = False
     turns: bool = True
     fresh_caches: bool = False
+    only_metrics: bool = False
 
 
 class Accuracy(Struct, frozen=True):

@@ -55,7 +55,7 @@ def _for_timing(question: Question, case: Case) -> Case:
         case,
         criteria=criteria,
         reading=replace(case.reading, metrics=list(question.series) or case.reading.metrics),
-        sampling=replace(case.sampling, max_pairs=pairs),
+        sampling=replace(case.sampling, max_pairs=pairs, only_metrics=bool(question.series)),
         timeout_minutes=case.timeout_minutes * question.effort,
     )
 
