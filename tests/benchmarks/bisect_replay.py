@@ -85,17 +85,33 @@ def ours(history: History) -> list[range]:
     return [range(culprit.before + 1, culprit.commit + 1) for culprit in search.culprits]
 
 
-def with_threshold(history: History, launches: int) -> list[range]:
-    """As `git bisect run` of a script that skips broken commits and knows the true slowdown."""
+def against_a_stored_time(history: History, launches: int) -> list[range]:
+    """The usual script: it measures the good commit once, at the start."""
 
     def measure(commit: int) -> float:
         return statistics.median(history.launch(commit) for _ in range(launches))
 
-    threshold = measure(0) * (1 + SLOWDOWN) / 2
+    stored = measure(0)
+    return _git_bisect_run(history, lambda commit: measure(commit) / stored)
+
+
+def against_the_good_commit(history: History, pairs: int) -> list[range]:
+    """A careful script: it launches the good commit beside each other one, in random order."""
+
+    def ratio(commit: int) -> float:
+        times = {side: history.launch(side) for side in history.coin.sample([0, commit], 2)}
+        return times[commit] / times[0]
+
+    return _git_bisect_run(history, lambda c: statistics.median(ratio(c) for _ in range(pairs)))
+
+
+def _git_bisect_run(history: History, slowdown_at: Callable[[int], float]) -> list[range]:
+    """The script skips broken commits, and its threshold lies halfway to the true slowdown."""
     good, bad = 0, COMMITS
     while between := [commit for commit in range(good + 1, bad) if commit not in history.broken]:
         middle = between[len(between) // 2]
-        good, bad = (good, middle) if measure(middle) > threshold else (middle, bad)
+        is_bad = slowdown_at(middle) > (1 + SLOWDOWN) / 2
+        good, bad = (good, middle) if is_bad else (middle, bad)
     return [range(good + 1, bad + 1)]
 
 
@@ -122,9 +138,11 @@ def main() -> None:
     parser.add_argument("trace", type=Path, metavar="TRACE", help="a file of times")
     noise = recorded(parser.parse_args().trace)
     rows: list[tuple[str, Method, int]] = [("`bisect`", ours, culprits) for culprits in (1, 2, 0)]
-    for launches in (1, 5, 45):
-        method = functools.partial(with_threshold, launches=launches)
-        rows.append((f"Threshold, median of {launches}", method, 1))
+    stored = functools.partial(against_a_stored_time, launches=5)
+    rows.append(("Threshold on a stored time, 5 launches", stored, 1))
+    for pairs in (5, 20, 65):
+        paired = functools.partial(against_the_good_commit, pairs=pairs)
+        rows.append((f"Threshold on {pairs} pairs", paired, 1))
     print_heading(["Method", "Culprits", "Right", "A wrong commit", "Mean launches", "Most"])
     for name, method_of_row, culprits in rows:
         tally = replay(method_of_row, noise, SEARCHES, culprits)
