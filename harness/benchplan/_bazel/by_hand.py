@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._bazel.commands import bazel
+from benchplan._bazel.commands import bazel, in_query
 from benchplan._bazel.controls import control_from
 from benchplan._bazel.flags import checked_flags
 from benchplan._bazel.test import FilesOfTest
@@ -96,8 +96,7 @@ def _enter_runfiles(label: str, flags: list[str], name: str) -> None:
     """Gives this process the folder and the variables that Bazel would give the test."""
     flags = [*flags, "--remote_download_outputs=toplevel", "--build_runfile_links"]
     bazel(["build", *flags, label])
-    quoted = json.dumps(label)  # The `=` of an axis is an operator in a query.
-    query = ["cquery", *flags, "--output=starlark", f"--starlark:expr={_DESCRIBE}", quoted]
+    query = ["cquery", *flags, "--output=starlark", f"--starlark:expr={_DESCRIBE}", in_query(label)]
     program, variables = json.loads(bazel(query, capture=True).stdout.splitlines()[0])
     root = bazel(["info", *flags, "execution_root"], capture=True).stdout.strip()
     os.chdir(Path(root, f"{program}.runfiles", name))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,6 +10,11 @@ from pathlib import Path
 from typing import IO
 
 from benchplan._base.errors import InputError
+
+
+def in_query(label: str) -> str:
+    """Quotes a label, in which a query would take `=` or `+` for an operator."""
+    return json.dumps(label, ensure_ascii=False)
 
 
 def bazel(

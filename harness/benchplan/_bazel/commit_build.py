@@ -15,7 +15,7 @@ from benchplan import __version__
 from benchplan._base.digests import file_digest
 from benchplan._base.errors import InputError
 from benchplan._bazel.bundles import Built, write_bundle
-from benchplan._bazel.commands import bazel
+from benchplan._bazel.commands import bazel, in_query
 from benchplan._bazel.wiring import Wiring
 from benchplan._model.case import Case
 from benchplan._workflows.commits.git import short
@@ -98,6 +98,9 @@ class CommitBuilder:
         outputs: dict[str, Built | None] = {label: None for _, label in wanted}
         if labels:
             flags = [*self._flags, "--remote_download_outputs=toplevel", "--build_runfile_links"]
+            if Path.cwd().is_relative_to("/tmp"):
+                # A sandbox hides /tmp from the checkout, and with it the workspace's neighbours.
+                flags.append("--sandbox_add_mount_pair=/tmp")
             command = [_STARTUP, "build", *flags, "--", *sorted(labels)]
             if code := bazel(command, root, check=False, log=self._log).returncode:
                 see = self._log.name if self._log else "above"
@@ -121,7 +124,7 @@ def _ask(root: Path, *args: str, check: bool = True) -> subprocess.CompletedProc
 
 def _exists(root: Path, label: str) -> bool:
     """False for a target that is new since the commit. Other failures are left to the build."""
-    said = _ask(root, "query", label, check=False).stderr
+    said = _ask(root, "query", in_query(label), check=False).stderr
     return "no such target" not in said and "BUILD file not found" not in said
 
 
@@ -135,8 +138,8 @@ def _locate(root: Path, labels: Iterable[str], flags: list[str]) -> dict[str, Bu
 
     outputs = {}
     for label in labels:
-        query = ["cquery", *flags, "--output=starlark", f"--starlark:expr={_DESCRIBE}", label]
-        program, *files = json.loads(_ask(root, *query).stdout.splitlines()[0])
+        query = ["cquery", *flags, "--output=starlark", f"--starlark:expr={_DESCRIBE}"]
+        program, *files = json.loads(_ask(root, *query, in_query(label)).stdout.splitlines()[0])
         located = dict(locate(*file) for file in files)
         outputs[label] = Built(located, locate(*program) if program else None)
     return outputs

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import shlex
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line
 from benchplan._bazel import compare_outcome
-from benchplan._bazel.commands import bazel
+from benchplan._bazel.commands import bazel, in_query
 from benchplan._bazel.controls import Controls, control_from
 from benchplan._bazel.flags import checked_flags, without_secrets
 from benchplan._bazel.testing import Tested, run_tests
@@ -85,7 +84,7 @@ def _chosen_cases(wiring: Wiring, targets: list[str]) -> dict[str, Case]:
     cases = {wiring.label(entry): decode(entry["case"], Case) for entry in wiring.cases}
     if not targets:
         return cases
-    query = f"tests(set({' '.join(map(json.dumps, targets))}))"
+    query = f"tests(set({' '.join(map(in_query, targets))}))"
     named = set(bazel(["query", query], capture=True).stdout.splitlines())
     return {label: case for label, case in cases.items() if label in named}
 
