@@ -35,7 +35,7 @@ def do_bench(setting: Setting, figures: Figures) -> None:
         for old, new in rounds
         for (percent, before), (_, after) in zip(old["series"], new["series"], strict=True)
     )
-    if len(rounds) > 1:
+    if len(rounds) > 1 and not setting.cpu:
         pairs = zip(first["series"], rounds[1][0]["series"], strict=True)
         figures["watched_over_unwatched"] = statistics.median(b / a for (_, a), (_, b) in pairs)
 
