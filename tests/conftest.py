@@ -19,6 +19,7 @@ LONG_GROUPS = {
         "e2e/test_own_plan",
         "e2e/test_remote",
         "e2e/test_examples",
+        "e2e/test_kernels_example",
         "e2e/test_failures",
         "e2e/test_install",
     ],
@@ -64,9 +65,9 @@ def conformance():
 
 
 @pytest.fixture(scope="session")
-def torch_python():
+def torch_python(tmp_path_factory):
     """A test that asks for this must be marked `slow`."""
-    return pytorch_python()
+    return pytorch_python(tmp_path_factory.mktemp("pytorch"))
 
 
 @pytest.fixture

@@ -1,17 +1,18 @@
-"""The one PyTorch that all tests share. Each further installation would cost a minute."""
+"""The one PyTorch that all tests share: the environment of examples/kernels, from the cache."""
 
-import subprocess
-from pathlib import Path
+from msgspec.structs import replace
 
+from benchplan._environments.build import archived
+from benchplan._environments.lock import recipe_for
+from benchplan._environments.store import acquire
+from benchplan._plan.loader import load_plan
 from tests.support.bazel import ROOT
 
-_PROVIDE = (
-    "source tools/lib/provision.sh && "
-    "conda_prefix pytorch python=3.12 numpy 'pytorch-cpu=2.13.0=cpu_generic*'"
-)
+EXAMPLE = ROOT / "examples/kernels"
 
 
-def pytorch_python():
-    """Returns a Python with only PyTorch for the CPU and NumPy. Install nothing into it."""
-    prefix = subprocess.check_output(["bash", "-c", _PROVIDE], cwd=ROOT, text=True).strip()
-    return Path(prefix, "bin/python")
+def pytorch_python(scratch):
+    """Returns a Python with only PyTorch and NumPy. Install nothing into it."""
+    environment = load_plan(EXAMPLE / "ci/plan.yml", EXAMPLE).cases[0].environment
+    recipe, _ = recipe_for(replace(environment, file=str(EXAMPLE / environment.file)))
+    return acquire(archived(recipe, environment.file, scratch), scratch) / "bin/python"
