@@ -34,6 +34,7 @@ LONG_GROUPS = {
         "e2e/test_waivers",
         "e2e/test_cause",
         "e2e/test_tutorial",
+        "e2e/test_documented_commands",
         "e2e/test_environments",
     ],
     "launcher": ["e2e/test_launcher"],

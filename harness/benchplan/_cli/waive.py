@@ -18,7 +18,7 @@ from benchplan._results.expected import expected_from_cases
 from benchplan._results.gather import gather
 from benchplan._workflows.waivers.making import propose
 
-EXAMPLE = "benchplan waive ci/plan.yml ops/softmax/cpu --results out --reason 'Fixes an overflow'"
+EXAMPLE = "benchplan waive ci/plan.yml ops/softmax/cpu --results bazel-testlogs --reason 'No NaN'"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
