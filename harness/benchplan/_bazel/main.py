@@ -17,4 +17,4 @@ def main() -> NoReturn:
     code = guarded(lambda: int(entry(sys.argv[2:]) or 0))
     sys.stdout.flush()
     sys.stderr.flush()
-    os._exit(code)  # Taking the interpreter apart would add 10 ms to a trivial case's 67.
+    os._exit(code)  # Taking the interpreter apart would add 10 ms to a trivial case.

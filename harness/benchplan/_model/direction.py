@@ -18,8 +18,9 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _NOT_A_WORD = re.compile(r"[^a-z/]+")
 
 
-def _any_word(*alternatives: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![a-z])({'|'.join(alternatives)})(?![a-z])")
+def _any_word(*alternatives: str) -> str:
+    """Left uncompiled: most cases need none of these, and together they take 5 ms."""
+    return rf"(?<![a-z])({'|'.join(alternatives)})(?![a-z])"
 
 
 _SECOND = "(s|secs?|seconds?|ms|min|minutes?|hours?)"
@@ -44,7 +45,7 @@ _RATE_UNIT = re.compile(r"(FL)?OPS|[Bb]ps|[KMGT]i?Bs|[x\u00d7]|.*\bs(\^?-1|\u207
 _SHARE = _any_word("accuracy|utili[sz]ation|util|occupancy|efficiency|[mh]fu|mbu|of peak")
 _GOOD = _any_word(
     *_RATE_WORDS,
-    _SHARE.pattern,
+    _SHARE,
     "bandwidth|bw|speed|speed ?up|ipc",
     "(hit|frame|token|sample|transfer|data) ?rate|hit ?ratio",
     "([a-z]+/|per )(cycle|j|joule|w|watt)",
@@ -75,18 +76,18 @@ def direction_of(series: Series, direction: Mapping[str, str]) -> Direction:
     if units.is_time(series.unit):
         return "lower"
     if _has_rate_unit(series):
-        return "guess" if _MISHAP.search(_words(series.unit)) else "higher"
+        return "guess" if re.search(_MISHAP, _words(series.unit)) else "higher"
     words = _words(f"{series.name} {series.unit}")
     costly_unit = units.is_size(series.unit) or bool(_COST_UNIT.fullmatch(series.unit))
-    if good := list(_GOOD.finditer(words)):
+    if good := list(re.finditer(_GOOD, words)):
         last = good[-1]
-        contradicted = _CONTRARY.search(words, last.end())
-        if costly_unit and (contradicted or _SHARE.fullmatch(last[0])):
+        contradicted = re.search(_CONTRARY, words[last.end() :])
+        if costly_unit and (contradicted or re.fullmatch(_SHARE, last[0])):
             return "lower"
-        return "guess" if contradicted or _MISHAP.search(words) else "higher"
-    if costly_unit or _TIME.search(words) or _MISHAP.search(words):
+        return "guess" if contradicted or re.search(_MISHAP, words) else "higher"
+    if costly_unit or re.search(_TIME, words) or re.search(_MISHAP, words):
         return "lower"
-    return "lower" if _COST.search(words) and not _VAGUE.search(words) else "guess"
+    return "lower" if re.search(_COST, words) and not re.search(_VAGUE, words) else "guess"
 
 
 def higher_is_better(series: Series, direction: Mapping[str, str]) -> bool:
@@ -99,21 +100,23 @@ def is_time(series: Series) -> bool:
     if unit and not _CLOCK_UNIT.fullmatch(unit):
         return units.is_time(unit) or units.is_time(unit.split()[0])  # As in `ms (avg)`.
     words = _words(series.name)
-    if times := list(_TIME.finditer(words)):
-        is_count = _COUNT.search(words, times[-1].end())
+    if times := list(re.finditer(_TIME, words)):
+        is_count = re.search(_COUNT, words[times[-1].end() :])
         return not is_count and direction_of(series, {}) != "higher"
     return False
 
 
 def is_speed(series: Series, direction: Mapping[str, str]) -> bool:
     """Whether it is work over time, which cannot be 0 if any work was timed."""
-    is_rate = _has_rate_unit(series) or _RATE.search(_words(series.name))
+    is_rate = _has_rate_unit(series) or re.search(_RATE, _words(series.name))
     return bool(is_rate) and higher_is_better(series, direction)
 
 
 def _has_rate_unit(series: Series) -> bool:
     unit = series.unit.strip()
-    return units.is_per_time(unit) or bool(_RATE_UNIT.fullmatch(unit) or _RATE.search(_words(unit)))
+    return units.is_per_time(unit) or bool(
+        _RATE_UNIT.fullmatch(unit) or re.search(_RATE, _words(unit))
+    )
 
 
 def _words(text: str) -> str:
