@@ -80,3 +80,13 @@ def test_no_result_outlives_the_quarantine_that_excused_it(bench, set_day, scope
 def test_a_reason_alone_will_do_and_no_switches_it_off(bench):
     assert bench.plan("exit 1", quarantine="The driver hangs").run().status == "SKIP"
     assert bench.plan("exit 1", quarantine="no").run().status == "ERROR"
+
+
+@pytest.mark.parametrize("control", [{}, {"control": {"env": {"A": 1}}}])
+def test_a_quarantined_series_does_not_excuse_the_loss_of_all_the_others(bench, control):
+    script = '[ -z "$A" ] || ' + metric(1, "a") + metric(1, "b")
+    options = {"format": "observer", "compare": "timing"}
+    bench.plan(script, env={"A": 1}, **options).run()
+    assert bench.accept().code == 0
+    quarantine = {**NOISY, "metrics": ["NET b"]}
+    assert bench.plan(script, quarantine=quarantine, **options, **control).run().status == "ERROR"

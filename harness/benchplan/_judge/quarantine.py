@@ -19,9 +19,8 @@ def judge_quarantined_series(record: Record) -> Ruling:
     new = _quarantined(record, record.treatment.series)
     if not case.criteria.timing or not new:
         return Ruling()
-    old = _quarantined(
-        record, stored.series if stored and not case.control else record.control.series
-    )
+    reference = stored.series if stored and not case.control else record.control.series
+    old = _quarantined(record, reference)
     rows = worst_first(
         [replace(compare_in(case, *p), excuse="quarantine") for p in pair_up(old, new)]
     )
@@ -30,7 +29,8 @@ def judge_quarantined_series(record: Record) -> Ruling:
         for row in rows
         if row.verdict in ("slower", "invalid")
     ]
-    if record.judged(record.treatment.series):
+    # A series that only the reference gives is still owed.
+    if record.judged([*reference, *record.treatment.series]):
         discharged = []
     else:
         discharged = [TIMING]
