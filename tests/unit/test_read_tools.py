@@ -367,3 +367,15 @@ def test_nccls_own_failures_are_checks(reading):
 def test_a_broken_nccl_row_is_refused(reading, row):
     with pytest.raises(InputError, match=":7: a row is cut off or mixed"):
         reading(NCCL_HEADING + row, "out.log")
+
+
+@pytest.mark.parametrize(
+    ("direction", "status"),
+    [("lower", "PASS"), ({"BM_*": "lower"}, "PASS"), ({"*_per_second": "lower"}, "FAIL")],
+)
+def test_a_direction_for_google_benchmarks_times_leaves_its_rates_alone(bench, direction, status):
+    row = '{"name": "BM_a", "real_time": $T, "items_per_second": $((100 / T))}'
+    script = f'cat > "$1/out.json" <<END\n{{"benchmarks": [{row}]}}\nEND\n'
+    sides = {"env": {"T": 5}, "control": {"env": {"T": 10}}}
+    bench.plan(script, format="google_benchmark", compare="timing", direction=direction, **sides)
+    assert bench.run().status == status

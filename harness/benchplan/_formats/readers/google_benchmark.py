@@ -20,6 +20,7 @@ from benchplan._formats.samples import (
     to_number,
 )
 from benchplan._model.case import Reading
+from benchplan._model.matching import matches
 from benchplan._model.series import Series
 
 Row = dict[str, Any]
@@ -69,7 +70,7 @@ class GoogleBenchmark(JsonTool[_File]):
                 yield time
                 if time.typical or time.values:
                     ran = [row for row in rows if not row.get("skipped")]
-                    yield from _other_figures(time, ran)
+                    yield from _other_figures(time, ran, reading)
 
 
 def _runs(file: _File, source: Source) -> dict[tuple[str, ...], list[Row]]:
@@ -114,7 +115,7 @@ def _real_time(name: str, rows: list[Row]) -> Series:
     return timed(name, {}, unit, samples) if samples else _figure(name, unit, ran, "real_time")
 
 
-def _other_figures(time: Series, rows: list[Row]) -> Iterator[Series]:
+def _other_figures(time: Series, rows: list[Row], reading: Reading) -> Iterator[Series]:
     if "cpu_time" in rows[0]:
         cpu = _figure(f"{time.name} cpu_time", time.unit, rows, "cpu_time")
         yield secondary(cpu) if _OTHER_CLOCKS.isdisjoint(time.name.split("/")) else aside(cpu)
@@ -123,7 +124,16 @@ def _other_figures(time: Series, rows: list[Row]) -> Iterator[Series]:
             counter = directed(_figure(f"{time.name} {key}", _UNITS.get(key, ""), rows, key), key)
             # Any other may be a rate, or a sum over the iterations. Both rise in a faster build.
             is_known = counter.better == "higher" or key in _MEMORY_COSTS
-            yield secondary(counter) if is_known else aside(counter)
+            is_judged = is_known and not _is_turned_round(counter, time, reading)
+            yield secondary(counter) if is_judged else aside(counter)
+
+
+def _is_turned_round(counter: Series, time: Series, reading: Reading) -> bool:
+    """`direction: lower` is meant for the times. Applied to a rate, it fails a faster build."""
+    for pattern, better in reading.direction.items():
+        if matches(counter, pattern):
+            return counter.better not in ("", better) and matches(time, pattern)
+    return False
 
 
 def _figure(name: str, unit: str, rows: list[Row], key: str) -> Series:
