@@ -170,7 +170,8 @@ def test_a_cut_or_garbled_wheel_is_refused_by_name(tmp_path, damage):
 
 def test_a_wheel_for_another_python_ends_the_run(run, tmp_path):
     wheel = make_wheel(tmp_path, "demo", tag=f"cp37-cp37m-linux_{MACHINE}")
-    assert f"is not built for Python 3.{sys.version_info[1]}" in run("true", [wheel], code=2)
+    said = run("true", [wheel], code=2)
+    assert f"is not built for Python 3.{sys.version_info[1]}" in said and "BENCHPLAN_PYTHON" in said
 
 
 def metadata(name, version, *requires, python=""):

@@ -58,7 +58,9 @@ def install(wheels: list[Path], prefix: Path | None, tree: Path) -> None:
     python, has_packages = base_python(prefix)
     answer = subprocess.check_output([python, "-E", "-S", "-B", "-c", _QUERY], env={}, cwd="/")
     provided = python_distributions(prefix) if prefix and has_packages else []
-    install_for(wheels, python, Python(*json.loads(answer)), provided, tree)
+    version, abi_flags = json.loads(answer)
+    target = Python(version, abi_flags, is_runners=not has_packages)
+    install_for(wheels, python, target, provided, tree)
 
 
 def install_for(

@@ -14,6 +14,11 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from benchplan._base.errors import InputError
 
+_RUNNERS_PYTHON = (
+    " (this is the runner's Python: choose the case's own with `python` and `requirements`, "
+    "or under Bazel the runner's with --repo_env=BENCHPLAN_PYTHON=PATH)"
+)
+
 
 @dataclass(frozen=True)
 class Python:
@@ -21,6 +26,7 @@ class Python:
 
     version: list[int]
     abi_flags: str = ""
+    is_runners: bool = False
 
     def __str__(self) -> str:
         return ".".join(map(str, self.version))
@@ -50,11 +56,12 @@ def check_requirements(
 
 
 def _misfits(name: str, metadata: Message, python: Python) -> Iterator[str]:
+    how = _RUNNERS_PYTHON if python.is_runners else ""
     if not _fits(parse_wheel_filename(name)[3], python):
-        yield f"is not built for Python {python} on Linux {os.uname().machine}; change either"
+        yield f"is not built for Python {python} on Linux {os.uname().machine}; change either{how}"
     needed = metadata.get("Requires-Python", "")
     if not SpecifierSet(needed).contains(str(python)):
-        yield f"requires Python {needed}, not {python}; give the case another Python"
+        yield f"requires Python {needed}, not {python}; give the case another Python{how}"
 
 
 def _unmet(wheel: Message, installed: dict[str, Message], python: Python) -> Iterator[str]:
