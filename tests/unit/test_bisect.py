@@ -216,3 +216,9 @@ def test_bad_input_names_the_remedy(project):
         done = project.bisect(*words, "--json")
         assert (done.code, done.out) == (2, "")
         assert message in done.err
+
+
+def test_no_commit_plays_the_plans_own_control(project):
+    script = SCRIPT.replace("$TIME", "$((TIME * (4 - 3 * AIBENCH_TREATMENT_GROUP)))")
+    commits = project.plan(script, control={}).history(10, 10, 20)
+    assert culprits(project.found(commits[0])) == [(commits[2], pytest.approx(2))]

@@ -118,7 +118,8 @@ def test_a_comparison_of_commits_times_only_what_gives_times(
 ):
     def build_job(request, scratch):
         # A commit would be found identical here, and not be launched.
-        case = replace(with_itself_as_control(request.case, 0.001), control_is_commit=False)
+        case = with_itself_as_control(replace(request.case, control=None), 0.001)
+        case = replace(case, control_is_commit=False)
         return original(replace(request, case=case), scratch)
 
     original = run_case.build_job

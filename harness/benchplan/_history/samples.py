@@ -25,6 +25,8 @@ def run_of(report: Report) -> Run | None:
     """Returns None if the report holds no valid measurement. It must be stamped with a commit."""
     if report.messages("error") or report.status == "ERROR" or faults(report):
         return None
+    if report.is_untimed:
+        return None
     rows = {identity(row): row for row in report.comparisons}
     # What `metrics` keeps from the judge raises no alarm here either.
     judged = rows.keys() & map(identity, report.series)

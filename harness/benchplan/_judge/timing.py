@@ -48,9 +48,10 @@ def _compare(case: Case, old: Series | None, new: Series | None) -> Comparison:
 
 def judge_identical(record: Record) -> Ruling:
     """A build is no slower than itself, but it must still give what would have been timed."""
+    launched = "alone, for its limits," if record.case.criteria.limits else "once, for its"
     message = (
         "not timed, as the control has the treatment's own bytes, environment and command; "
-        "launched once, for its results and outputs"
+        f"launched {launched} results and outputs"
     )
     timeable = record.judged(record.treatment.series)
     return Ruling([Finding("note", "identical", message)], [TIMING] if timeable else [])

@@ -8,6 +8,9 @@ from benchplan._model.case import Build, Case, Platform
 
 _BUILDKITE_PREFIX = "BUILDKITE_AGENT_META_DATA_"
 
+# 1 for the treatment, and 0 for the control. A workload may choose its build by it.
+SIDE_VARIABLE = "AIBENCH_TREATMENT_GROUP"
+
 
 def host_setting(host: Mapping[str, str], name: str) -> str | None:
     return host.get(_BUILDKITE_PREFIX + name, host.get(name))

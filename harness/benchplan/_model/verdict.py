@@ -121,6 +121,11 @@ class Verdict(Struct, kw_only=True):
         return self.status in ("FAIL", "ERROR") and not self.soft_fail
 
     @property
+    def is_untimed(self) -> bool:
+        """Whether both sides were one build. Its figures may be those of one cold launch."""
+        return any(finding.kind == "identical" for finding in self.findings)
+
+    @property
     def reasons(self) -> list[str]:
         severities = ("error", "failure", "excused")
         return [message for severity in severities for message in self.messages(severity)]

@@ -16,7 +16,7 @@ from benchplan._environments.provider import PROVIDERS
 from benchplan._environments.variables import base_variables, source
 from benchplan._model.case import Case
 from benchplan._model.health import Watch
-from benchplan._model.invocation import command, fill, platform_variables
+from benchplan._model.invocation import SIDE_VARIABLE, command, fill, platform_variables
 from benchplan._model.observation import SideName
 from benchplan._model.own_series import PROCESS_MEMORY
 from benchplan._model.verdict import Finding
@@ -186,7 +186,7 @@ def _side_variables(
         **variables,
         **({"RUNFILES_DIR": str(files.runfiles)} if files.runfiles else {}),
         **platform_variables(case.platform, os.environ),
-        "AIBENCH_TREATMENT_GROUP": "1" if name == "treatment" else "0",
+        SIDE_VARIABLE: "1" if name == "treatment" else "0",
     }
 
 

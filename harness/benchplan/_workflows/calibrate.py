@@ -14,6 +14,7 @@ from benchplan._gate.calibration import detectable_slowdown
 from benchplan._judge.launches import launch_fault
 from benchplan._judge.soundness import flaws
 from benchplan._model.case import Case
+from benchplan._model.invocation import SIDE_VARIABLE
 from benchplan._model.matching import identity, selected
 from benchplan._model.obligations import TIMING
 from benchplan._model.observation import Observation, SideName
@@ -93,7 +94,7 @@ def _launches(request: Request, count: int, redactor: Redactor) -> list[Observat
 
 def _as_treatment(command: Command) -> Command:
     """A workload may choose its build by this variable."""
-    return replace(command, variables={**command.variables, "AIBENCH_TREATMENT_GROUP": "1"})
+    return replace(command, variables={**command.variables, SIDE_VARIABLE: "1"})
 
 
 def _problem(case: Case, observation: Observation) -> str:

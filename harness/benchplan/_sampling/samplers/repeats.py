@@ -13,11 +13,13 @@ class Repeats(Sampler):
         return not case.paired
 
     def sample(self, case: Case, launcher: Launcher, referee: Referee) -> None:
-        if case.control_is_identical:
+        # A limit holds whatever the control is, and one cold launch could break it.
+        if case.control_is_identical and not case.criteria.limits:
             launcher.launch("treatment")
             return
         # First, so that every launch of the treatment can be held against its outputs.
-        if case.needs_control_outputs and launcher.launch("control").ending.cut_short:
+        launches_control = case.needs_control_outputs and not case.control_is_identical
+        if launches_control and launcher.launch("control").ending.cut_short:
             return
         for _ in range(case.sampling.warmup):
             if referee.is_broken(launcher.launch("treatment", warmup=True)):

@@ -22,6 +22,8 @@ from benchplan._workflows.accept.update import Policy, Refusal, Update, json_upd
 
 def timing_update(case: Case, result: Result, path: Path, policy: Policy) -> Update:
     report, format = result.report, FORMATS.get(case.reading.format)
+    if report.is_untimed:
+        return Update(path, ["not timed, as the control was the same build; run the case itself"])
     measured = selected(report.series, case.reading.metrics)
     if not measured and report.checks:
         return Update(path, [])

@@ -10,6 +10,7 @@ from benchplan._model.obligations import CORRECTNESS
 from benchplan._model.report import Report
 from benchplan._model.verdict import WRONG_KINDS, Finding
 from benchplan._workflows.bisect.questions import Answer, Question, Slowed
+from benchplan._workflows.commits.taken import with_treatment_on_both_sides
 
 
 def case_for(question: Question, case: Case) -> Case:
@@ -17,9 +18,8 @@ def case_for(question: Question, case: Case) -> Case:
     criteria = replace(
         case.criteria, patterns=[], limits=[], quarantine=None, skip=False, soft_fail=False
     )
-    case = replace(
-        case, control=case.treatment, criteria=criteria, waivers=[], retry=0, explain_minutes=0
-    )
+    case = with_treatment_on_both_sides(case)
+    case = replace(case, criteria=criteria, waivers=[], retry=0, explain_minutes=0)
     return _for_outputs(case) if question.about == "outputs" else _for_timing(question, case)
 
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchplan._model.case import Build, Case, Environment
+from benchplan._model.invocation import SIDE_VARIABLE
 from benchplan._model.labels import is_label
 
 
@@ -39,9 +40,17 @@ def is_comparable(case: Case) -> bool:
     return criteria.timing or (criteria.outputs and case.accuracy is None)
 
 
+def with_treatment_on_both_sides(case: Case) -> Case:
+    """A workload that was told it is the control might run the plan's, and not the commit's."""
+    build = case.treatment
+    if case.control:
+        build = replace(build, env={SIDE_VARIABLE: "1", **build.env})
+    return replace(case, treatment=build, control=build)
+
+
 def with_itself_as_control(case: Case, false_alarm_rate: float) -> Case:
     criteria = replace(case.criteria, timing=True, timing_optional=not case.criteria.timing)
-    case = replace(case, control=case.treatment, criteria=criteria, control_is_commit=True)
+    case = replace(with_treatment_on_both_sides(case), criteria=criteria, control_is_commit=True)
     return case.sharing(false_alarm_rate)
 
 
