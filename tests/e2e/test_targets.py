@@ -107,7 +107,7 @@ def test_bazel_run_passes_arguments_on_and_says_where_the_results_are(consumer):
     out = consumer.bazel("run", "//ci:s/w/cpu", "--", "two words", "--flag").stdout
     assert "<two words><--flag>" in out
     folder = consumer.root / "benchplan-results/s/w/cpu/BATCH_SIZE=0"
-    assert str(folder) in out
+    assert f"{folder.parent}\n" in out
     assert json.loads((folder / "report.json").read_text())["command"][-1] == "--flag"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import textwrap
@@ -213,7 +214,10 @@ class Workspace:
         return json.loads(self.output(name, "report.json", package))
 
     def printed(self, name):
-        return self.output(name, "workload.log").decode()
+        """Whether a case had to wait for a lease depends on the tests that run beside it."""
+        return re.sub(
+            r"(?m)^benchplan: waiting .*\n", "", self.output(name, "workload.log").decode()
+        )
 
     def rendered(self):
         """Returns the rows of what `//ci:report` last wrote, by label."""

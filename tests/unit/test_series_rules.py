@@ -89,6 +89,13 @@ def test_a_limit_needs_no_reference(bench, script, limit, message):
     assert message in done.report["reason"]
 
 
+def test_a_limited_series_that_some_launches_lack_is_no_clean_pass(bench):
+    script = metric(1) + f"[ -e seen ] || {metric(1, 'x')}touch seen\n"
+    done = bench.plan(script, format="observer", repeat=2, limits={"NET x": {"max": "2 ms"}}).run()
+    assert done.status != "PASS"
+    assert "only 1 of 2 launches give NET x" in done.out
+
+
 @pytest.mark.slow
 def test_memory_is_gated_when_named_and_is_never_called_slower(changed):
     done = changed(HOLD + metric(1), {"MB": 40}, {"MB": 60}, metrics=["*", MEMORY])

@@ -30,7 +30,9 @@ class Terminal:
     def __init__(self, argv):
         self.descriptor, inner = pty.openpty()
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), inner)
-        self.process = subprocess.Popen(["setsid", "--ctty", *argv], **streams)
+        # A test run in the background ignores SIGINT, and its children would inherit that.
+        as_in_a_terminal = ["env", "--default-signal=INT", "setsid", "--ctty"]
+        self.process = subprocess.Popen([*as_in_a_terminal, *argv], **streams)
         os.close(inner)
         self.seen = ""
 

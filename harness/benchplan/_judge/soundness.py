@@ -60,8 +60,10 @@ def judge_sample_counts(record: Record) -> Ruling:
         return Ruling()
     launches = record.measured("treatment")
     seen = Counter(identity(s) for item in launches for s in case.judged(case.series_in(item)))
+    limits = [limit.pattern for limit in case.criteria.limits]
     findings = []
     for series in record.judged(record.treatment.series):
+        is_gated = case.criteria.timing or (limits and selected([series], limits))
         count, wanted = len(series.values), case.sampling.min_samples
         if 0 < count < wanted:
             message = (
@@ -69,7 +71,7 @@ def judge_sample_counts(record: Record) -> Ruling:
                 "print it in every launch, or leave it out of `metrics`"
             )
             findings.append(Finding("error", "result", message))
-        elif case.criteria.timing and seen[identity(series)] < len(launches):
+        elif is_gated and seen[identity(series)] < len(launches):
             share = f"{seen[identity(series)]} of {len(launches)} launches"
             findings.append(record.vanished(f"only {share} give {series.title}"))
     return Ruling(capped(findings, "series that some launches lack"))
