@@ -12,6 +12,7 @@ from benchplan._model.changes import changes_in, headline
 from benchplan._model.junit import junit_xml
 from benchplan._model.scale import SPEED, scale_of
 from benchplan._model.series import Series
+from benchplan._model.verdict import Finding
 from benchplan._report.markdown import markdown
 from benchplan._report.run import Run
 from benchplan._report.terminal import terminal_table
@@ -132,3 +133,17 @@ def test_the_terminal_gets_no_commands_and_the_log_keeps_every_byte():
     Log(Redactor([]), terminal, file).transcript("treatment").write(output)
     assert terminal.getvalue() == b":\\:error::a\nstd::vector ##\\[warning]b\n"
     assert file.getvalue() == output
+
+
+def test_the_terminal_says_which_passes_were_not_timed_and_gives_the_total_once():
+    same = case("a", "cpu", shapes("a"), findings=[Finding("note", "identical", "one build")])
+    text = terminal_table(Run([Result(same), Result(case("b", "cpu", shapes("b")))]))
+    assert text.endswith("Not timed, as both builds are the same: 1 case.\nAll 2 cases passed.")
+
+
+def test_a_wrong_kernel_is_not_praised_for_its_speed():
+    wrong = [Finding("failure", "correctness", "the output differs")]
+    faster = shapes("a", {1024: (0.7, "faster")})
+    (row,) = Run([Result(case("a", "cpu", faster, status="FAIL", findings=wrong))]).rows
+    assert row.change == ""
+    assert "faster" in Run([Result(case("a", "cpu", faster))]).rows[0].change

@@ -38,6 +38,10 @@ class Row:
 
     @cached_property
     def change(self) -> str:
+        """A case that crashed or is wrong earns no praise for its speed."""
+        if self.report.red and not self.only_slow:
+            losses = [change for change in self.changes if change.row.verdict == "slower"]
+            return headline(self.changes) if losses else ""
         return headline(self.changes)
 
     @cached_property
@@ -141,6 +145,13 @@ class Run:
     @property
     def changed(self) -> str:
         """Returns such as `36 series compared: 2 slower, 1 faster.`, or nothing."""
+        return " ".join(filter(None, [self._compared(), self._not_timed()]))
+
+    def _not_timed(self) -> str:
+        count = sum(any(f.kind == "identical" for f in row.report.findings) for row in self.rows)
+        return f"Not timed, as both builds are the same: {counted(count, 'case')}." if count else ""
+
+    def _compared(self) -> str:
         compared = sum(change.is_compared for row in self.rows for change in row.changes)
         if not compared:
             return ""

@@ -27,10 +27,16 @@ def terminal_table(run: Run) -> str:
         _gains(run),
         [wording.one_line(text, _REASON_CHARACTERS) for text in environment_notices(run)],
         _allowances(run),
-        [*run.idle_patterns, run.changed, f"{run.tally}."],
+        [*run.idle_patterns, run.changed, _tally(run)],
     ]
-    text = "\n\n".join(printable_lines(filter(None, block)) for block in blocks if block)
+    text = "\n\n".join(printable_lines(filter(None, block)) for block in blocks if any(block))
     return f"{text}\n{run.headline}."
+
+
+def _tally(run: Run) -> str:
+    """Where every case simply passed, the headline says it all."""
+    only_passes = [outcome.key for outcome in run.counts] == ["pass"] and not run.cached
+    return "" if only_passes else f"{run.tally}."
 
 
 def _table(rows: list[Row]) -> list[str]:
