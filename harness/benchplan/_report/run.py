@@ -39,9 +39,10 @@ class Row:
     @cached_property
     def change(self) -> str:
         """A case that crashed or is wrong earns no praise for its speed."""
-        if self.report.red and not self.only_slow:
-            losses = [change for change in self.changes if change.row.verdict == "slower"]
-            return headline(self.changes) if losses else ""
+        verdicts = {change.row.verdict for change in self.changes}
+        only_gains = "faster" in verdicts and "slower" not in verdicts
+        if only_gains and self.report.red and not self.only_slow:
+            return ""
         return headline(self.changes)
 
     @cached_property
