@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from benchplan._bazel.bundle import RUNNER, TOOLS, bundle
+from benchplan._formats.format import FORMATS
 from tests.support.bazel import ROOT
 from tests.support.environments import write_plan
 
@@ -88,3 +89,17 @@ def test_the_runner_pins_every_dependency_for_each_python(python):
     pins = applying((ROOT / "bazel/private/runtime/requirements.txt").read_text().splitlines())
     for name, allowed in applying([*project["dependencies"], "pip"]).items():
         assert str(pins[name]).removeprefix("==") in allowed, name
+
+
+def test_the_zips_own_importer_finds_the_same_plugins(zips):
+    archive = str(zips / RUNNER)
+    script = f"""if True:
+        import sys
+        sys.path.insert(0, {archive!r})
+        from benchplan._bazel import zip_importer
+        zip_importer.install({archive!r})
+        from benchplan._formats import format
+        print(type(format.__loader__).__name__, format.__file__, *format.FORMATS.names(), sep="\\n")
+    """
+    printed = subprocess.check_output([sys.executable, "-I", "-c", script], text=True).splitlines()
+    assert printed == ["_Importer", f"{archive}/benchplan/_formats/format.pyc", *FORMATS.names()]

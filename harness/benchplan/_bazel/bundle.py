@@ -42,6 +42,7 @@ _RUNNER_PARTS = (
     "_bazel/strict.py",
     "_bazel/test.py",
     "_bazel/toolchains.py",
+    "_bazel/zip_importer.py",
 )
 _SUFFIXES = (".py", ".json", ".j2", ".css", ".js", ".txt")
 _PACKAGE = Path(benchplan.__file__).parent
