@@ -43,7 +43,8 @@ def spans_by_device(*workspaces):
 def test_eight_sandboxed_tests_share_two_devices(consumer):
     consumer.reset(PLAN).test("//ci:s", *FLAGS)
     assert set(spans_by_device(consumer)) == {"0", "1"}
-    assert any("waiting for a device" in consumer.printed(f"s/w{n}/card") for n in range(8))
+    logs = [consumer.output(f"s/w{n}/card", "workload.log") for n in range(8)]
+    assert any(b"waiting for a device" in log for log in logs)
 
 
 def test_bazel_starts_no_more_tests_than_there_are_devices(consumer):
