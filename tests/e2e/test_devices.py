@@ -40,18 +40,21 @@ def spans_by_device(*workspaces):
     return spans
 
 
+def whole_logs(workspace):
+    return b"".join(workspace.output(f"s/w{n}/card", "workload.log") for n in range(8))
+
+
 def test_eight_sandboxed_tests_share_two_devices(consumer):
     consumer.reset(PLAN).test("//ci:s", *FLAGS)
     assert set(spans_by_device(consumer)) == {"0", "1"}
-    logs = [consumer.output(f"s/w{n}/card", "workload.log") for n in range(8)]
-    assert any(b"waiting for a device" in log for log in logs)
+    assert b"waiting for a device" in whole_logs(consumer)
 
 
 def test_bazel_starts_no_more_tests_than_there_are_devices(consumer):
     flags = [flag for flag in FLAGS if not flag.startswith("--local_test_jobs")]
     consumer.reset(PLAN).test("//ci:s", *flags, env={"CUDA_VISIBLE_DEVICES": "4"})
     assert set(spans_by_device(consumer)) == {"4"}
-    assert not any("waiting" in consumer.printed(f"s/w{n}/card") for n in range(8))
+    assert b"waiting" not in whole_logs(consumer)
 
 
 def test_leases_stay_inside_the_inherited_devices_and_hold_across_workspaces(consumer, neighbour):
