@@ -50,11 +50,14 @@ def _from_rules_python(rctx):
     module = rctx.read(rctx.workspace_root.get_child("MODULE.bazel"), watch = "yes")
     if not any(["python/extensions:python.bzl" in line.partition("#")[0] for line in module.splitlines()]):
         return None
-    versions = rctx.read(Label(rctx.attr.hub), watch = "yes")
     hub = rctx.attr.hub.partition("//")[0]
+    interpreters = rctx.path(Label(hub + "//:interpreters.bzl"))
+    if not interpreters.dirname.get_child("versions.bzl").exists:
+        return None  # Early releases of rules_python have no such file, and no host interpreter.
+    versions = rctx.read(Label(rctx.attr.hub), watch = "yes")
     version = versions.partition('DEFAULT_PYTHON_VERSION = "')[2].partition('"')[0]
     repository = "python_{}_host".format(version.replace(".", "_"))
-    if repository not in rctx.read(Label(hub + "//:interpreters.bzl"), watch = "yes"):
+    if repository not in rctx.read(interpreters, watch = "yes"):
         return None
 
     # The repositories of one extension share the start of their names.
