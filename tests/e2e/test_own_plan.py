@@ -3,6 +3,8 @@
 test_remote.py runs the same plan under WORKSPACE.
 """
 
+import os
+
 import pytest
 
 # Half as much work again, for the same outputs.
@@ -19,14 +21,16 @@ def test_starlark(own):
 
 
 def test_the_main_job_passes_and_a_second_run_executes_nothing(own):
-    first = own.test("//ci:all")
+    # As for a newcomer, nothing names the runner's Python. It is found on PATH.
+    plain = {"BENCHPLAN_PYTHON": "", "PATH": f"/usr/bin:{os.environ['PATH']}"}
+    first = own.test("//ci:all", env=plain)
     for name, status in first.status.items():
         assert status == ("SKIPPED" if "nvidia" in name else "PASSED"), name
     assert len(first.executed) == 19
-    assert own.test("//ci:all").executed == set()
+    assert own.test("//ci:all", env=plain).executed == set()
     assert own.report("infer/matmul/kernels-opencl-pocl-cpu")["comparisons"][0]["pairs"] > 0
 
-    own.bazel("run", "//ci:report", "--", "--pipeline", "nightly")
+    own.bazel("run", "//ci:report", "--", "--pipeline", "nightly", env=plain)
     assert len(own.rendered()) == 27
     assert "matmul" in (own.root / "benchplan-report/report.html").read_text()
 
