@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import uuid
@@ -137,7 +138,9 @@ def test_bisect_runs_each_commit_in_its_own_environment_on_the_pool(consumer, so
 
 
 def test_a_gpu_case_sees_its_workers_device_and_builds_stay_off_that_pool(workspace, grid):
-    flags = [*grid.flags(), "--define=benchplan_platforms=cpu,cuda-card"]
+    page = (ROOT / "docs/remote-services.md").read_text()
+    (for_nativelink,) = re.findall(r"(?m)^build:remote (--test_timeout=.*)", page)
+    flags = [*grid.flags(), "--define=benchplan_platforms=cpu,cuda-card", for_nativelink]
     client = {"CUDA_VISIBLE_DEVICES": "7", "BUILDKITE_AGENT_META_DATA_CUDA_VISIBLE_DEVICES": "8"}
     workspace.test(*flags, "//ci:ci", env=client, code=3)
     assert workspace.printed("s/devices/cuda-card") == "tool\ndevices=5\n"
@@ -153,7 +156,10 @@ def test_a_gpu_case_sees_its_workers_device_and_builds_stay_off_that_pool(worksp
     assert ["Mnemonic: TestRunner" in action for action in on_gpu] == [True]
 
     workspace.bazel("run", *flags, "//ci:accept")
-    assert workspace.test(*flags, "//ci:ci").executed == {"s/timed/cpu", "s/timed/cuda-card"}
+    outcome = workspace.test(*flags, "//ci:ci", "--execution_log_json_file=sent.json")
+    assert outcome.executed == {"s/timed/cpu", "s/timed/cuda-card"}
+    asked = re.findall(r'"timeoutMillis": "(\d+)"', (workspace.root / "sent.json").read_text())
+    assert max(map(int, asked)) == 20 * 60 * 1000
 
 
 def test_an_unknown_pool_is_a_clear_error_and_the_other_tests_finish(workspace, grid):
