@@ -11,15 +11,15 @@ from pathlib import Path
 from benchplan._base.atomic import replacing
 from benchplan._base.errors import InputError
 
+# Several times faster than the default, for about a tenth more bytes.
+COMPRESSION_LEVEL = 1
+
 
 @contextlib.contextmanager
-def reproducible_tar(
-    path: Path, compressor: type[gzip.GzipFile] = gzip.GzipFile
-) -> Iterator[tarfile.TarFile]:
-    # Level 1 is several times faster than the default, for about a tenth more bytes.
+def reproducible_tar(path: Path) -> Iterator[tarfile.TarFile]:
     with (
         replacing(path) as stream,
-        compressor("", "wb", compresslevel=1, fileobj=stream, mtime=0) as compressed,
+        gzip.GzipFile("", "wb", COMPRESSION_LEVEL, fileobj=stream, mtime=0) as compressed,
         tarfile.open(fileobj=compressed, mode="w", format=tarfile.PAX_FORMAT) as tar,
     ):
         yield tar

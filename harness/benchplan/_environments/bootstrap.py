@@ -6,7 +6,7 @@ Usage: python -m benchplan._environments.bootstrap REQUIREMENTS FOLDER
 from __future__ import annotations
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from benchplan._base.errors import InputError
@@ -28,22 +28,39 @@ def runtime_recipe(requirements: Path) -> Recipe:
 
 
 def install_runtime(recipe: Recipe, prefix: Path, cache: Path) -> dict[str, str]:
-    """Every new machine waits for this, so pip and the work on the standard library overlap."""
-    libraries, python = prefix.with_name("libraries"), prefix / "bin/python"
-    site = own_python.site_packages(prefix)
+    """Every new machine waits for this, so installing and compiling overlap."""
+    python, site = prefix / "bin/python", own_python.site_packages(prefix)
     with ThreadPoolExecutor() as pool:
-        installing = pool.submit(install_pinned, recipe.pip, libraries, cache)
+        folders = {}
+        for name, lines in _shares(recipe.pip).items():
+            folder = prefix.with_name(name)
+            folders[pool.submit(install_pinned, lines, folder, cache)] = folder
         packages = own_python.copy_into(prefix)
         compile_tree(python, site.parent, _SELDOM_IMPORTED)
-        installing.result()
-    libraries.replace(site)
-    for program in site.glob("bin/*"):
-        program.rename(prefix / "bin" / program.name)
-    for unused in [site / "bin", *site.glob("numpy/**/tests")]:
-        remove(unused)
-    compile_tree(python, site, _SELDOM_IMPORTED)
+        for installed in as_completed(folders):
+            installed.result()
+            _adopt(folders[installed], prefix)
     sys.path.insert(0, str(site))  # Packing needs one of these libraries.
     return packages
+
+
+def _shares(lines: list[str]) -> dict[str, list[str]]:
+    """pip spends half of its time on NumPy, so a pip of its own takes that."""
+    shares: dict[str, list[str]] = {}
+    for pin in "\n".join(lines).replace("\\\n", "").splitlines():
+        shares.setdefault("numpy" if pin.startswith("numpy==") else "others", []).append(pin)
+    return shares
+
+
+def _adopt(folder: Path, prefix: Path) -> None:
+    for program in folder.glob("bin/*"):
+        program.rename(prefix / "bin" / program.name)
+    for unused in [folder / "bin", *folder.glob("numpy/**/tests")]:
+        remove(unused)
+    compile_tree(prefix / "bin/python", folder, _SELDOM_IMPORTED)
+    site = own_python.site_packages(prefix)
+    for entry in list(folder.iterdir()):
+        entry.rename(site / entry.name)
 
 
 def main(requirements: str, folder: str) -> None:

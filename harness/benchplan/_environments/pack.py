@@ -11,19 +11,26 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchplan._base.archives import add_member, reproducible_tar
+from benchplan._base.archives import COMPRESSION_LEVEL, add_member
+from benchplan._base.atomic import replacing
 from benchplan._environments.bytecode import use_python_on_path
 from benchplan._environments.layout import PLACEHOLDER, RELOCATE_HEADER
 
 _MAX_SCRIPT_BYTES = 2**20
+# More would only wait for the one that reads the files.
+_THREADS = 3
 
 
 def pack(prefix: Path, archive: Path) -> None:
     # It takes 40% of zlib's time, and gives the same bytes whichever zlib the machine has.
-    from zlib_ng.gzip_ng import GzipNGFile
+    from zlib_ng import gzip_ng_threaded
 
     relocated: set[str] = set()
-    with reproducible_tar(archive, GzipNGFile) as tar:
+    with (
+        replacing(archive) as stream,
+        gzip_ng_threaded.open(stream, "wb", COMPRESSION_LEVEL, threads=_THREADS) as compressed,
+        tarfile.open(fileobj=compressed, mode="w|", format=tarfile.PAX_FORMAT) as tar,
+    ):
         for name in _member_names(prefix):
             # Bytecode holds a hash of its source, and so of the prefix in that.
             if _source_of(name) not in relocated:
