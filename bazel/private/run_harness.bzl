@@ -14,7 +14,7 @@ def harness_command(ctx, watch):
     """
     python = ctx.path(Label("@benchplan_harness//:python.txt"))
     if watch:
-        ctx.watch(Label("@benchplan_harness//:tools.zip"))
+        ctx.watch(Label("@benchplan_harness//:tools.sha256"))
     harness = python.dirname.get_child("tools.zip")
     return [ctx.read(python, watch = "auto"), "-I", "-B", "-X", "utf8", harness]
 

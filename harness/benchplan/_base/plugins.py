@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import pkgutil
 from typing import Generic, TypeVar, cast
@@ -17,8 +18,7 @@ class Plugins(Generic[T]):
         self._attribute = attribute
 
     def names(self) -> list[str]:
-        folders = importlib.import_module(self._package).__path__
-        return sorted({module.name for module in pkgutil.iter_modules(folders)})
+        return sorted(_modules_in(*importlib.import_module(self._package).__path__))
 
     def get(self, name: str) -> T:
         """Imports that one module only."""
@@ -27,3 +27,8 @@ class Plugins(Generic[T]):
 
     def all(self) -> dict[str, T]:
         return {name: self.get(name) for name in self.names()}
+
+
+@functools.cache
+def _modules_in(*folders: str) -> frozenset[str]:
+    return frozenset(module.name for module in pkgutil.iter_modules(folders))

@@ -14,11 +14,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import benchplan
+from benchplan._base.digests import file_digest
 
 # What tests and build actions get, so that a change to any other code reruns none of them.
 RUNNER = "runner.zip"
 # The whole package, for repository rules and `bazel run` tools.
 TOOLS = "tools.zip"
+# Repository rules watch this in its place, since Bazel reads a watched file whole at each check.
+TOOLS_DIGEST = "tools.sha256"
 
 # Packages go in whole, since some find their modules by listing them.
 _RUNNER_PARTS = (
@@ -56,6 +59,7 @@ def bundle(folder: Path) -> None:
     shutil.copyfile(folder / RUNNER, folder / TOOLS)
     others = {name: content for name, content in _read([_PACKAGE]).items() if name not in runner}
     _append(folder / TOOLS, others)
+    (folder / TOOLS_DIGEST).write_text(file_digest(folder / TOOLS))
 
 
 def _read(parts: Iterable[Path]) -> dict[str, bytes]:
