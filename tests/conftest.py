@@ -22,6 +22,7 @@ LONG_GROUPS = {
         "e2e/test_kernels_example",
         "e2e/test_failures",
         "e2e/test_install",
+        "e2e/test_documented_commands",
     ],
     "consumer": [
         "e2e/test_targets",
@@ -34,7 +35,6 @@ LONG_GROUPS = {
         "e2e/test_waivers",
         "e2e/test_cause",
         "e2e/test_tutorial",
-        "e2e/test_documented_commands",
         "e2e/test_environments",
     ],
     "launcher": ["e2e/test_launcher"],

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.bazel import JVM_FLAGS, SYSTEM_PYTHON, Workspace, copy_checkout
+from tests.support.bazel import QUICK_BAZELRC, ROOT, SYSTEM_PYTHON, Workspace, copy_checkout
 
 
 def pytest_collection_modifyitems(items):
@@ -12,7 +12,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def _settings():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("_BENCHPLAN_JVM_FLAGS", " ".join(JVM_FLAGS))
+        patch.setenv("_BENCHPLAN_BAZELRC", str(ROOT / QUICK_BAZELRC))
         # The unit tests run on another Python. This one is what a user is likely to have.
         patch.setenv("BENCHPLAN_PYTHON", SYSTEM_PYTHON)
         yield

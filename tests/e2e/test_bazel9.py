@@ -6,7 +6,7 @@ This checks our Starlark, not rules_python.
 
 import pytest
 
-from tests.support.bazel import JVM_FLAGS, PYTHON_AND_SIX, WITHOUT_PYTHON, Workspace, provision
+from tests.support.bazel import PYTHON_AND_SIX, QUICK_BAZELRC, WITHOUT_PYTHON, Workspace, provision
 
 # What Bazel's own module names, and nothing here loads.
 EMPTY_MODULES = (
@@ -91,7 +91,7 @@ def workspace(tmp_path_factory, source):
     (folder / "bazelrc").write_text(f"common --registry=file://{folder} {' '.join(flags)}\n")
     program = ["env", f"JAVA_HOME={prefix}/lib/jvm", prefix / "bin/bazel-real"]
     program += [f"--output_user_root={prefix}/share/bazel", f"--bazelrc={folder}/bazelrc"]
-    program += [f"--host_jvm_args={flag}" for flag in JVM_FLAGS]
+    program.append(f"--bazelrc={source / QUICK_BAZELRC}")
     workspace = Workspace(folder / "workspace", source, program)
     yield workspace
     workspace.close()

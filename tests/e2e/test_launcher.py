@@ -9,7 +9,14 @@ import tempfile
 from pathlib import Path
 
 from benchplan._environments.layout import DIGEST
-from tests.support.bazel import ROOT, SYSTEM_PYTHON, Workspace, copy_checkout, wait_for
+from tests.support.bazel import (
+    QUICK_BAZELRC,
+    ROOT,
+    SYSTEM_PYTHON,
+    Workspace,
+    copy_checkout,
+    wait_for,
+)
 
 LAUNCHER = ROOT / "tools/bazel"
 
@@ -41,7 +48,7 @@ def test_an_ordinary_user_with_an_empty_cache_after_an_interrupted_and_a_racing_
             subprocess.run(["chown", "-R", f"{nobody.pw_uid}:{nobody.pw_gid}", home], check=True)
         network = {k: v for k, v in os.environ.items() if "CERT" in k or "PROXY" in k.upper()}
         env = {"HOME": name, "XDG_CACHE_HOME": f"{name}/cache", "LANG": "C.UTF-8", **network}
-        env["_BENCHPLAN_JVM_FLAGS"] = os.environ["_BENCHPLAN_JVM_FLAGS"]
+        env["_BENCHPLAN_BAZELRC"] = str(source / QUICK_BAZELRC)
         env["PATH"] = "/usr/bin:/bin"
         workspace = Workspace(
             source / "examples/minimal", source, env=env, start_new_session=True, **user

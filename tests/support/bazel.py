@@ -16,8 +16,7 @@ from benchplan._environments.cache import cache_root
 
 ROOT = Path(__file__).parents[2]
 SYSTEM_PYTHON = "/usr/bin/python3"
-# Our servers live too briefly to repay the optimising compiler, which takes a third of their CPU.
-JVM_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m"]
+QUICK_BAZELRC = "tests/support/quick.bazelrc"
 
 MODULE = """\
 bazel_dep(name = "rules_python", version = "1.7.0")
