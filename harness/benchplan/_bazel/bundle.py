@@ -5,12 +5,12 @@ Usage: python -m benchplan._bazel.bundle FOLDER
 
 from __future__ import annotations
 
-import py_compile
+import marshal
 import shutil
 import sys
-import tempfile
 import zipfile
 from collections.abc import Iterable
+from importlib.util import MAGIC_NUMBER, source_hash
 from pathlib import Path
 
 import benchplan
@@ -49,6 +49,7 @@ _RUNNER_PARTS = (
 )
 _SUFFIXES = (".py", ".json", ".j2", ".css", ".js", ".txt")
 _PACKAGE = Path(benchplan.__file__).parent
+_UNCHECKED_HASH = (1).to_bytes(4, "little")  # The flags of a .pyc file, by PEP 552.
 _MAIN = b"from benchplan._bazel.main import main\nmain()\n"
 
 
@@ -72,15 +73,17 @@ def _read(parts: Iterable[Path]) -> dict[str, bytes]:
 
 
 def _append(out: Path, files: dict[str, bytes]) -> None:
-    with zipfile.ZipFile(out, "a") as archive, tempfile.TemporaryDirectory() as folder:
-        source, compiled = Path(folder, "source.py"), Path(folder, "compiled")
+    with zipfile.ZipFile(out, "a") as archive:
         for name, content in sorted(files.items()):
             archive.writestr(zipfile.ZipInfo(name), content)
             if name.endswith(".py"):
-                source.write_bytes(content)
-                mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
-                py_compile.compile(str(source), str(compiled), name, True, invalidation_mode=mode)
-                archive.writestr(zipfile.ZipInfo(f"{name}c"), compiled.read_bytes())
+                archive.writestr(zipfile.ZipInfo(f"{name}c"), _bytecode(name, content))
+
+
+def _bytecode(name: str, source: bytes) -> bytes:
+    """Not py_compile, which works only on files, and so takes half as long again."""
+    code = compile(source, name, "exec", dont_inherit=True)
+    return MAGIC_NUMBER + _UNCHECKED_HASH + source_hash(source) + marshal.dumps(code)
 
 
 if __name__ == "__main__":
