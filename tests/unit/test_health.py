@@ -11,6 +11,8 @@ from benchplan._devices.probe import Counters, Gauges
 from tests.support.cards import CONTEXT_BYTES, uuid
 from tests.support.plans import duration, kinds
 
+pytestmark = pytest.mark.slow
+
 PAIRED = {"compare": "timing", "control": {}, "false_alarm_rate": 0.05}
 # Counts the launches, from 1, in $n.
 COUNT = "echo >> launches; n=$(wc -l < launches)\n"
@@ -110,7 +112,6 @@ def test_a_use_could_be_missed_between_looks_that_are_far_apart(bench, cards, mo
     assert (done.status, "used" in done.health[0]) == ("PASS", False)
 
 
-@pytest.mark.slow
 def test_one_process_on_the_card_while_two_take_turns_is_a_warning(bench, cards):
     Path("work.py").write_text("from benchplan import bench; bench.time('op', int)")
     script = f"[ $AIBENCH_TREATMENT_GROUP = 0 ] || use; {sys.executable} -S work.py"
@@ -202,7 +203,6 @@ def test_a_disturbed_pair_is_left_out_whole(bench, cards, launch, event, reason)
     assert f"warning:   1 pair of launches was left out and measured again, as {reason}" in done.out
 
 
-@pytest.mark.slow
 def test_a_card_that_is_always_hot_still_catches_a_regression(bench, cards):
     script = f"use; add field269 5000000000; {duration('$((1 + AIBENCH_TREATMENT_GROUP))')}"
     done = run(bench, cards, script, **PAIRED)

@@ -213,6 +213,7 @@ def test_missing_store_and_unknown_commit_are_bad_input(project):
     assert (result.code, "--commit" in result.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_concurrent_writers_lose_nothing_and_announce_once(project):
     project.codes(GOOD)
     commands = [[sys.executable, "-m", "benchplan", *project.arguments(130)] for _ in range(4)]
@@ -222,6 +223,7 @@ def test_concurrent_writers_lose_nothing_and_announce_once(project):
 
 
 @pytest.mark.parametrize("moment", ["before 1", "after 1", "before 2"])
+@pytest.mark.slow
 def test_killed_writer_loses_neither_sample_nor_alarm(project, moment):
     project.codes([*GOOD, 130])
     arguments = project.arguments(130)

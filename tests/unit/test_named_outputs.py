@@ -17,6 +17,8 @@ from benchplan.bench import _arrays
 from tests.support.outputs import save
 from tests.support.plans import duration, kinds, metric
 
+pytestmark = pytest.mark.slow
+
 # Each side's results are prepared in a folder: 1 for the treatment, and 0 for the control.
 COPY = 'cp -r "$AIBENCH_TREATMENT_GROUP/." "$1"\n'
 GOLDEN = Path("golden/s/w/cpu/BATCH_SIZE=0/outputs")

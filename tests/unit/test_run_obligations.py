@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.plans import duration, kinds, lines, metric, wait_until
 
+pytestmark = pytest.mark.slow
+
 SERIES = {"format": "observer", "compare": "timing"}
 SHARD = '[ "$3" = {} ] && '
 
@@ -280,7 +282,6 @@ def test_a_case_that_left_the_plan_leaves_no_verdict(bench):
     assert list(Path("out").rglob("*.json")) == []
 
 
-@pytest.mark.slow
 def test_two_runs_into_one_folder_take_turns(bench):
     script = (
         'echo in >> events; until [ -e go ]; do sleep 0.01; done; ls "$1" && echo out >> events'

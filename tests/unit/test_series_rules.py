@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.plans import duration, kinds, metric
 
+pytestmark = pytest.mark.slow
+
 MEMORY = "process peak_memory"
 TWO_SERIES = metric("$A", "fast") + metric("$B", "noisy")
 # Touches every page, so that all of it is resident.
@@ -96,7 +98,6 @@ def test_a_limited_series_that_some_launches_lack_is_no_clean_pass(bench):
     assert "only 1 of 2 launches give NET x" in done.out
 
 
-@pytest.mark.slow
 def test_memory_is_gated_when_named_and_is_never_called_slower(changed):
     done = changed(HOLD + metric(1), {"MB": 40}, {"MB": 60}, metrics=["*", MEMORY])
     assert verdicts(done) == {MEMORY: "slower", "NET latency": "same"}
