@@ -16,6 +16,8 @@ from benchplan._model.series import Series
 from benchplan._model.verdict import Finding
 from tests.support.killing import run_killed_at_rename
 
+pytestmark = pytest.mark.slow
+
 PLAN = """
 CONST: {efficiency_baseline: cpu}
 PLATFORMS: {cpu: {}, arm: {}}

@@ -26,6 +26,8 @@ from tests.support.environments import (
 )
 from tests.support.wheels import make_tar
 
+pytestmark = pytest.mark.slow
+
 FILES = {"bin/tool": b"#!/bin/sh\necho '<prefix>'\n", "lib/a": b"one", "lib/big": bytes(300_000)}
 
 
@@ -132,7 +134,6 @@ def test_the_run_after_a_kill_is_right(folder, cache, scratch, hook):
     assert_whole(prefix)
 
 
-@pytest.mark.slow
 def test_racing_on_a_cold_cache_unpacks_once(folder, cache, scratch):
     before = """
 import time

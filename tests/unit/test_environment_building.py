@@ -16,6 +16,8 @@ from benchplan._model.case import Environment
 from tests.support.environments import fake_conda, write_plan
 from tests.support.killing import run_killed_at_rename
 
+pytestmark = pytest.mark.slow
+
 FILE, LOCK = Path("env.yml"), Path("env.lock.json")
 
 
@@ -192,7 +194,6 @@ def test_conda_gets_a_plain_prefix_wherever_the_cache_is(benchplan, arguments, c
     assert " " not in calls()[0]["prefix"] and not Path(calls()[0]["prefix"]).parent.exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["installing", "before 2", "after 2", "before 3", "before 4"])
 def test_the_run_after_a_killed_build_is_right(benchplan, arguments, monkeypatch, moment):
     with monkeypatch.context() as faulty:
@@ -203,7 +204,6 @@ def test_the_run_after_a_killed_build_is_right(benchplan, arguments, monkeypatch
     assert "without the cache" not in result.err and not list(Path("cache").rglob("*.work"))
 
 
-@pytest.mark.slow
 def test_racing_runs_build_once(arguments, calls):
     words = [sys.executable, "-m", "benchplan", *arguments[:-1]]
     racers = [subprocess.Popen([*words, f"out{number}"]) for number in range(4)]
@@ -211,7 +211,6 @@ def test_racing_runs_build_once(arguments, calls):
     assert len(calls()) == 1
 
 
-@pytest.mark.slow
 def test_a_cut_off_archive_in_the_cache_is_built_again(arguments, calls):
     command(*arguments)
     (archive,) = Path("cache").glob(f"archives/*/{ARCHIVE}")
@@ -220,7 +219,6 @@ def test_a_cut_off_archive_in_the_cache_is_built_again(arguments, calls):
     assert len(calls()) == 2 and archive.stat().st_size > 100
 
 
-@pytest.mark.slow
 def test_what_a_workload_writes_into_its_environment_is_gone_for_the_next(calls):
     script = (
         'cd "$CONDA_PREFIX"; tool; test ! -e new; chmod u+w data; echo changed > data; touch new'

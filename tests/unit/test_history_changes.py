@@ -7,6 +7,8 @@ import pytest
 from benchplan._history.changes import find_changes, stands_out
 from tests.benchmarks import history_series
 
+pytestmark = pytest.mark.slow
+
 GOOD = [100, 101, 99, 100, 102, 98, 100, 101]
 
 

@@ -7,6 +7,8 @@ import pytest
 from benchplan._model import rules
 from tests.support.plans import metric
 
+pytestmark = pytest.mark.slow
+
 LAST_DAY, NEXT_DAY = "2031-05-31", "2031-06-01"
 NOISY = {"reason": "Noisy <since> May", "until": LAST_DAY}
 
@@ -65,7 +67,6 @@ def test_a_quarantine_of_a_misspelt_series_is_an_error(bench):
     assert done.status == "ERROR" and "'typo' in `quarantine` matches no series" in done.out
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scope", [{}, {"metrics": ["NET b"]}])
 def test_no_result_outlives_the_quarantine_that_excused_it(bench, set_day, scope):
     assert run(bench, 1, 2, {**NOISY, **scope}).code == reports(bench)[0] == 0

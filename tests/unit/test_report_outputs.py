@@ -17,6 +17,8 @@ from benchplan._report.wording import split_platform
 from benchplan._results.result import Result
 from tests.unit.report_samples import HOSTILE, expected, put, report, store
 
+pytestmark = pytest.mark.slow
+
 PLAN = """
 PLATFORMS: {cpu: {}, cuda: {}}
 SUITES:

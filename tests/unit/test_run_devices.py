@@ -13,6 +13,8 @@ from benchplan._devices.vendors import amd, intel
 from tests.support.cards import uuid
 from tests.support.plans import kinds, lines
 
+pytestmark = pytest.mark.slow
+
 CUDA, ROCR, PLAIDML = "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "PLAIDML_DEVICE_IDS"
 BUILDKITE = "BUILDKITE_AGENT_META_DATA_"
 HIP, ZE = "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"

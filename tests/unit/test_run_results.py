@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.plans import duration, kinds, lines
 
+pytestmark = pytest.mark.slow
+
 COPY = 'cp new/* "$1"\n'
 GOOD = '{"compile_duration": 3, "execution_duration": 1.0}'
 GRID = np.arange(1.0, 13.0).reshape(3, 4)
@@ -215,7 +217,6 @@ def test_retries_run_out(bench):
     assert (done.code, done.report["flaky"], len(lines("launches"))) == (1, False, 3)
 
 
-@pytest.mark.slow
 def test_a_retry_has_a_new_deadline_and_an_empty_results_folder(bench):
     script = f"[ -e ran ] && exit; touch ran\n{duration(1)}sleep 60"
     done = bench.plan(script, compare="timing", retry=1, timeout=0.01).golden().run()
