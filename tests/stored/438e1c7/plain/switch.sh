@@ -1,0 +1,1 @@
+printf '{"type": "net", "metric": "latency", "unit": "ms", "value": %s}\n' "$TIME"
