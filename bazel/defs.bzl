@@ -1,4 +1,4 @@
-"""The rules and macros for BUILD files. docs/rules.md describes them."""
+"""The rules and macros for BUILD files. docs/commands.md describes them."""
 
 load("//bazel/private:package.bzl", _wheel_package = "wheel_package")
 load("//bazel/private:plan_tests.bzl", _plan_tests = "plan_tests")

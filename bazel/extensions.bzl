@@ -1,4 +1,4 @@
-"""The module extension that reads plans. docs/rules.md describes it."""
+"""The module extension that reads plans. docs/commands.md describes it."""
 
 load("//bazel/private:environment_repository.bzl", "environment_repository")
 load("//bazel/private:plan_repository.bzl", "plan_repository", "read_plan")

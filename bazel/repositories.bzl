@@ -1,4 +1,4 @@
-"""What the module extension offers, for WORKSPACE files. docs/rules.md describes it."""
+"""What the module extension offers, for WORKSPACE files. docs/commands.md describes it."""
 
 load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")

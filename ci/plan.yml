@@ -1,60 +1,29 @@
 # yaml-language-server: $schema=../docs/plan.schema.json
-# It passes on any machine: the goldens are outputs only, and timing is held against a control.
-CONST:
-  efficiency_baseline: kernels-numpy-blas-cpu
-
+# `bazel test //ci:all` checks each kernel's results, and passes on any machine.
+# `bazel run //ci:compare -- origin/main` also holds its time against that commit's.
 PLATFORMS:
-  kernels-numpy-blas-cpu:
-    pool: cpu
-  kernels-opencl-pocl-cpu:
-    pool: cpu
-  # `cuda` in its name makes it a GPU platform, skipped unless it is enabled.
-  kernels-opencl-cuda-nvidia:
-    pool: gpu
-
-x-kernels: &kernels
-  platforms:
-    kernels-numpy-blas-cpu:
-      pipelines: [ci, nightly]
-      args: [--backend, numpy]
-    kernels-opencl-pocl-cpu:
-      pipelines: [ci, nightly]
-      args: [--backend, opencl]
-    kernels-opencl-cuda-nvidia:
-      pipelines: [nightly]
-      args: [--backend, opencl, --device-type, gpu]
-  conda_env: ci/conda/kernels.yml
-  wheels:
-    - minikernels-{version}-py3-none-any.whl
-    - kernelbench-{version}-py3-none-any.whl
-  runner: kernelbench
-  args: ['{workload}', --batch-size, '{batch_size}', --results, '{results}']
-  # These kernels are too small to gain from threads, and would time the scheduler.
-  env: {OPENBLAS_NUM_THREADS: '1', POCL_CPU_MAX_CU_COUNT: '1'}
-  format: bench
-  precision: high
-  timeout: 5
-  workloads:
-    conv2d: &kernel
-      platform_overrides:
-        kernels-opencl-cuda-nvidia:
-          conda_env: ci/conda/kernels-nvidia.yml
-    matmul: *kernel
-    attention: *kernel
+  cpu: {}
+  gpu: {accelerator: nvidia}  # Skipped unless it is enabled.
 
 SUITES:
-  outputs:
-    <<: *kernels
-    params:
-      ci: {batch_sizes: [2]}
-      nightly: {batch_sizes: [2, 8]}
+  ops:
+    platforms:
+      cpu: {pipelines: [ci, nightly]}
+      gpu: {pipelines: [nightly]}
+    conda_env: ci/conda/kernels.yml
+    wheels: ['minikernels-{version}-py3-none-any.whl']
+    runner: python
+    args: [ci/benchmark.py, '{workload}', '{backend}', '{platform}']
+    data: [ci/benchmark.py]
+    # These kernels are too small to gain from threads, and would time the scheduler.
+    env: {OPENBLAS_NUM_THREADS: 1, POCL_CPU_MAX_CU_COUNT: 1}
+    format: bench
     compare: outputs
-
-  infer:
-    <<: *kernels
-    params:
-      ci: {batch_sizes: [1]}
-      nightly: {batch_sizes: [1]}
-    # A frozen copy of the kernels: as fast as they are, so a slowdown past 5% fails.
-    control:
-      append_args: [--released]
+    timeout: 5
+    matrix:
+      backend: [numpy, opencl]
+    matrix_exclude:
+      - {platform: gpu, backend: numpy}
+    matrix_overrides:
+      platform=gpu: {conda_env: ci/conda/kernels-nvidia.yml}
+    workloads: [attention, conv2d, matmul]

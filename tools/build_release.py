@@ -13,7 +13,7 @@ from pathlib import Path
 from benchplan._base.archives import add_member, reproducible_tar
 from benchplan._base.errors import InputError, guarded
 from benchplan._base.scratch import scratch_folder
-from benchplan._init import starlark
+from benchplan._init import editing
 from benchplan._init.source import MODULE, local_archive
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -23,7 +23,7 @@ _EPOCH = 315532800  # 1980, the earliest time that ZIP can store.
 
 def release(checkout: Path, out: Path) -> tuple[Path, Path]:
     """Returns the archive, and the wheel built from it outside the checkout."""
-    version = starlark.read(checkout / "MODULE.bazel").find("module")[0].keywords["version"]
+    version = editing.read(checkout / "MODULE.bazel").find("module")[0].keywords["version"]
     prefix = f"{MODULE}-{version}"
     names = [name for name in _git_files(checkout) if os.path.lexists(checkout / name)]
     for name in _git_files(checkout, "--others", "--exclude-standard"):
@@ -77,8 +77,8 @@ def _release_and_print(out: Path) -> int:
     source = local_archive(archive)
     print(f"# Wrote {archive} and {wheel}.")
     print("# For MODULE.bazel; once the archive is published, put its URL in `urls`.")
-    print(starlark.call("bazel_dep", name=MODULE, dev_dependency=True), end="")
-    print(starlark.call(source.override, module_name=MODULE, **source.attributes), end="")
+    print(editing.call("bazel_dep", name=MODULE, dev_dependency=True), end="")
+    print(editing.call(source.override, module_name=MODULE, **source.attributes), end="")
     return 0
 
 

@@ -25,7 +25,7 @@ def _harness_repository_impl(rctx):
     for name in ["environment.sha256", "environment.tar.gz"]:
         rctx.symlink(prefix_file.dirname.get_child(name), name)
     result = rctx.execute(
-        [python, "-BEs", "-m", "benchplan._bazel.bundle", rctx.path("")],
+        [python, "-BEs", "-m", "benchplan._bazel.runner_zip", rctx.path("")],
         working_directory = str(sources),
     )
     if result.return_code:

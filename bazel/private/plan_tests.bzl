@@ -34,9 +34,6 @@ _TOOLS = {
     "waive": ("tools.waive", False),
 }
 
-# Any other tool came after the first release, and so gives way to a target that had its name.
-_FIRST_TOOLS = ["accept", "compare", "history", "lock", "report"]
-
 def plan_tests(name, plan, package = None, version = "", strict = False, prefix = "", tags = [], visibility = None):
     """Declares a `py_test` for each case of a plan, `test_suite`s over them, and the tools.
 
@@ -63,7 +60,7 @@ def plan_tests(name, plan, package = None, version = "", strict = False, prefix 
     for test in plan.tests:
         _declare_test(name, plan, test, platforms[test["platform"]], prefix, tags, visibility)
 
-    reserved = ["all", "all-targets", "all_wheels"] + _FIRST_TOOLS
+    reserved = ["all", "all-targets", "all_wheels"] + _TOOLS.keys()
     suites = suite_targets(plan.suites, plan.pipelines, reserved + [name]) | plan.groups
     suites = {prefix + key: tests for key, tests in suites.items()}
     suites[name] = [test["name"] for test in plan.tests]
@@ -98,6 +95,7 @@ def _declare_inputs(name, plan, packages, version):
             srcs = packages.get(row["variant"], packages.get(_ANY_VARIANT, [])) if under_test else srcs,
             version = version if under_test else "",
             wheels = row["wheels"],
+            copts = row["copts"],
             **_HIDDEN
         )
     for key, row in plan.installations.items():
@@ -107,12 +105,12 @@ def _declare_inputs(name, plan, packages, version):
             environment = plan.environments.get(row["environment"]),
             **_HIDDEN
         )
-    for key, labels in plan.target_sets.items():
+    for key, row in plan.target_sets.items():
         spellings = {}
-        for label in labels:
+        for label in row["labels"]:
             spellings.setdefault(native.package_relative_label(label), []).append(label)
         targets = {label: "\n".join(texts) for label, texts in spellings.items()}
-        target_set(name = name + "." + key, targets = targets, **_HIDDEN)
+        target_set(name = name + "." + key, targets = targets, copts = row["copts"], **_HIDDEN)
 
 def _declare_test(name, plan, test, platform, prefix, tags, visibility):
     files = {"CASE": plan.repository + "//:" + test["case"]}
@@ -163,8 +161,7 @@ def _declare_tools(name, plan, packages, platforms, prefix, visibility):
     public = _HIDDEN | {"visibility": visibility}
     for tool, (entry, stamped) in _TOOLS.items():
         files = {"WIRING": ":{}.wiring.{}".format(name, stamped)}
-        is_taken = tool not in _FIRST_TOOLS and native.existing_rule(prefix + tool) != None
-        harness_binary(name = prefix + tool + (".tool" if is_taken else ""), entry = entry, files = files, **public)
+        harness_binary(name = prefix + tool, entry = entry, files = files, **public)
     labels = {label: None for labels in packages.values() for label in labels}.keys()
     if labels:
         wheel_package(name = prefix + "all_wheels", srcs = labels, **public)

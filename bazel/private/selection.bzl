@@ -1,6 +1,7 @@
 """Takes one set of wheels out of a package, so that a change to any other wheel stops here."""
 
 load(":actions.bzl", "TOOL", "run_action")
+load(":layout.bzl", "COPTS", "with_copts")
 load(":optimization.bzl", "optimization", "unoptimized_labels")
 
 def _wheel_selection_impl(ctx):
@@ -21,8 +22,8 @@ def _wheel_selection_impl(ctx):
 wheel_selection = rule(
     implementation = _wheel_selection_impl,
     attrs = {
-        "srcs": attr.label_list(allow_files = True, aspects = [optimization]),
+        "srcs": attr.label_list(allow_files = True, aspects = [optimization], cfg = with_copts),
         "version": attr.string(),
         "wheels": attr.string_list(),
-    } | TOOL,
+    } | COPTS | TOOL,
 )

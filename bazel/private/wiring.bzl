@@ -14,13 +14,14 @@ def _wiring_impl(ctx):
             if key in ctx.var
         ],
         "index": rlocation(ctx, ctx.file.index),
+        "layout_rules": rlocation(ctx, ctx.file._layout_rules),
         "package": package,
         "packages": ctx.attr.packages,
         "prefix": ctx.attr.prefix,
         "reachable": [name for switch, name in switches if switch[config_common.FeatureFlagInfo].value == "on"],
         "stamps": {file.basename.split(".")[-2]: rlocation(ctx, file) for file in ctx.files.stamps},
     }))
-    return [DefaultInfo(files = depset([out]), runfiles = ctx.runfiles(ctx.files.stamps + [ctx.file.index]))]
+    return [DefaultInfo(files = depset([out]), runfiles = ctx.runfiles(ctx.files.stamps + [ctx.file.index, ctx.file._layout_rules]))]
 
 wiring = rule(
     implementation = _wiring_impl,
@@ -30,5 +31,6 @@ wiring = rule(
         "prefix": attr.string(),
         "stamps": attr.label_list(doc = "Files named `*.KEY.json`, each with a digest."),
         "switches": attr.label_keyed_string_dict(doc = "Each platform's switch, to its name."),
+        "_layout_rules": attr.label(default = Label(":layout.bzl"), allow_single_file = True),
     },
 )

@@ -10,10 +10,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from benchplan._gate import schedule as _schedule
+from benchplan._gate import trial as _schedule
 from benchplan._gate import trial as _trial
-from benchplan._gate import validation as _validation
-from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
+from benchplan._gate import trial as _validation
+from benchplan._gate.budget import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
 from benchplan._gate.evidence import Result
 
 __all__ = ["Result", "compare"]

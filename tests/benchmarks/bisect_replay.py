@@ -18,9 +18,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchplan import gate
-from benchplan._gate.defaults import DEFAULT_TOLERANCE
-from benchplan._workflows.bisect.questions import Answer, Built, Question, Slowed
-from benchplan._workflows.bisect.search import DEFAULT_MAX_LAUNCHES, Search
+from benchplan._gate.budget import DEFAULT_TOLERANCE
+from benchplan._workflows.bisect.search import (
+    DEFAULT_MAX_LAUNCHES,
+    Answer,
+    Built,
+    Question,
+    Search,
+    Slowed,
+)
 from tests.benchmarks.gate_replay import Noise, print_heading, print_row, recorded
 
 SEARCHES, COMMITS, BROKEN_SHARE, SLOWDOWN = 2000, 64, 0.1, 1.15

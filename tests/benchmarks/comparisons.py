@@ -22,6 +22,10 @@ class Kernel(NamedTuple):
     command: list[str]
     variables: dict[str, str]
 
+    def given(self, **variables: object) -> Kernel:
+        more = {name: str(value) for name, value in variables.items()}
+        return self._replace(variables={**self.variables, **more})
+
 
 class Outcome(NamedTuple):
     """`times` is the treatment's typical time of each series, and `ratio` the worst slowdown."""
@@ -65,7 +69,7 @@ def with_benchplan(folder: Path, kernel: Kernel, repeats: int, **options: Any) -
     seconds = time.perf_counter() - started
     (path,) = folder.glob("out/**/report.json")
     report = json.loads(path.read_text())
-    if report["status"] == "ERROR" and not report["comparisons"]:
+    if report["status"] == "ERROR" and not report["series"]:
         raise RuntimeError(f"{kernel.name} was not measured:\n{done.stdout}{done.stderr}")
     times = [series["summary"]["p50"] for series in report["series"] if not series.get("aside")]
     ratio = 1 / (report["ratio"] or 1)

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchplan import gate
-from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE
+from benchplan._gate.budget import DEFAULT_FALSE_ALARM_RATE
 
 TRIALS = 2000
 SLOWDOWNS = (1.0, 1.02, 1.1, 1.2, 0.2)

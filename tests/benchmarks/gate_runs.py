@@ -14,14 +14,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchplan._gate.defaults import (
+from benchplan._gate.budget import (
     DEFAULT_FALSE_ALARM_RATE,
     DEFAULT_MAX_PAIRS,
     DEFAULT_RUN_FALSE_ALARM_RATE,
     DEFAULT_TOLERANCE,
+    case_rate,
+    pair_budget,
 )
 from benchplan._gate.evidence import Evidence, Result
-from benchplan._gate.run_rate import case_rate, pair_budget
 from benchplan._gate.trial import Sample
 from benchplan._model.statistics import turns_ratio
 from tests.benchmarks.gate_replay import print_heading, print_row
@@ -65,7 +66,8 @@ def weigh(pairs: Iterator[Sample], rate: float, max_pairs: int | None = None) ->
     """Takes a case of one series to its verdict, by default within the rate's own budget."""
     evidence = Evidence(DEFAULT_TOLERANCE, rate)
     for _ in range(max_pairs or pair_budget(rate)):
-        evidence.add(*next(pairs))
+        sample = next(pairs)
+        evidence.add(sample.control, sample.treatment, sample.quiet)
         if evidence.decided:
             break
     return evidence.result()

@@ -58,7 +58,7 @@ def replay(
 
     def pairs(rounds: list[Sample], rng: random.Random) -> Iterator[Sample]:
         for line in itertools.count(rng.randrange(len(rounds))):
-            first, second, quiet = rounds[line % len(rounds)]
+            first, second, quiet, _ = rounds[line % len(rounds)]
             control, treatment = (first, second) if rng.getrandbits(1) else (second, first)
             yield Sample(control, treatment * slowdown, quiet)
 

@@ -57,7 +57,7 @@ def running(workspace: Workspace, args: argparse.Namespace) -> Iterator[Row]:
         )
         medians(1, ours, bare)  # Builds the tests, and warms the server.
         mine, empty, peer = medians(args.rounds, ours, bare, reframe)
-        yield ratio_row(f"{count} trivial cases, uncached; empty py_tests", mine, empty, 1.6)
+        yield ratio_row(f"{count} trivial cases, uncached; empty py_tests", mine, empty, 1.4)
         yield ratio_row(f"{count} trivial cases, uncached; ReFrame", mine, peer)
     cached = partial(workspace.bazel, "test", "ci:all", *FLAGS)
     cached()

@@ -28,8 +28,6 @@ from tests.benchmarks.rows import Row, ratio_row
 class Condition(NamedTuple):
     name: str
     surroundings: Callable[[], contextlib.AbstractContextManager[None]]
-    most_launches: int
-    least_caught: float
 
 
 class Trials(NamedTuple):
@@ -41,10 +39,18 @@ class Trials(NamedTuple):
 
 
 CONDITIONS = (
-    Condition("quiet", contextlib.nullcontext, 6, 0.99),
-    Condition("under load", load, 8, 0.95),
+    Condition("quiet", contextlib.nullcontext),
+    Condition("under load", load),
 )
-TRIALS = {"C++": Trials(30, 85, 3), "NumPy": Trials(15, 13, 1), "PyTorch": Trials(3, 2, 0)}
+_MOST_LAUNCHES, _LEAST_CAUGHT = 6, 0.99
+TRIALS = {
+    "C++": Trials(30, 85, 3),
+    "NumPy": Trials(15, 13, 1),
+    "PyTorch": Trials(3, 2, 0),
+    "C++ with set-up": Trials(30, 90, 0),
+    "NumPy with set-up": Trials(15, 10, 0),
+}
+_SHORT_SERIES, _COST_TRIALS = 20, 5
 # On a busy machine, one launch at a time might go on for a quarter of an hour. Stopping it here
 # can only make it look quicker.
 _ONE_LAUNCH_MINUTES = 3
@@ -60,16 +66,63 @@ def measure(folder: Path, prefix: Path, rounds: int) -> Iterator[Row]:
     cpp = Kernel("C++", [str(compile_kernel(folder))], {})
     numpy = Kernel("NumPy", [python, str(SOURCES / "numpy_kernel.py")], {})
     torch = Kernel("PyTorch", [python, str(SOURCES / "torch_kernels.py")], {"SERIES": "1"})
-    six = torch._replace(variables={"SERIES": "6"})
+    six = torch.given(SERIES=6)
     for kernel in (cpp, numpy, torch):  # Brings their files into memory.
         by_hand(kernel)
     yield from _accuracy(folder, [cpp, numpy, six], torch, rounds)
+    with_setup = [_with_setup(cpp), _with_setup(numpy)]
+    short = Kernel("short", [python, str(SOURCES / "short_call.py")], {})
     for condition in CONDITIONS:
         with condition.surroundings():
-            yield _launches(folder, [cpp, numpy, torch], condition, rounds)
+            for kernels in ([cpp, numpy, torch], with_setup):
+                yield _launches(folder, kernels, condition, rounds)
+                yield _caught(folder, kernels, condition, rounds)
             yield _time_to_pass(folder, six, condition, rounds)
-            yield _caught(folder, [cpp, numpy, torch], condition, rounds)
+            yield _short_call(folder, short, condition, rounds)
+            yield _cost_of_a_series(folder, short, condition, rounds)
+            yield _cost_of_checking(folder, with_setup[1], condition, rounds)
             yield _beside_pyperf(folder, numpy, condition, rounds)
+
+
+def _with_setup(kernel: Kernel) -> Kernel:
+    return kernel.given(SETUP=1)._replace(name=f"{kernel.name} with set-up")
+
+
+def _short_call(folder: Path, kernel: Kernel, condition: Condition, rounds: int) -> Row:
+    both = kernel.given(SERIES=_SHORT_SERIES, SETUP=1)
+    times = [time for _ in range(rounds) for time in with_benchplan(folder, both, UNCHANGED).times]
+    without, given = times[::2], times[1::2]
+    ratio = median(one / other for one, other in zip(given, without, strict=True))
+    return Row(
+        f"A short call with set-up, {condition.name}; without",
+        f"{median(given) * 1e9:.0f} ns",
+        f"{median(without) * 1e9:.0f} ns",
+        f"{ratio:.2f}x",
+        "within 20%",
+        abs(ratio - 1) <= 0.2,
+    )
+
+
+def _cost_of_a_series(folder: Path, kernel: Kernel, condition: Condition, rounds: int) -> Row:
+    counts = (_SHORT_SERIES + 1, 1)
+    many, one = _alternately(folder, [kernel.given(SERIES=count) for count in counts], rounds)
+    title = f"Passing {counts[0]} unchanged series of short calls, {condition.name}; one"
+    return Row(title, f"{many:.2f} s", f"{one:.2f} s", f"{(many - one) / _SHORT_SERIES:.3f} s each")
+
+
+def _cost_of_checking(folder: Path, kernel: Kernel, condition: Condition, rounds: int) -> Row:
+    seconds = _alternately(folder, [kernel.given(CHECKED=1), kernel], 2 * rounds)
+    title = f"An unchanged NumPy case with a reference, {condition.name}; without"
+    return ratio_row(title, seconds[0], seconds[1], 1.15)
+
+
+def _alternately(folder: Path, kernels: list[Kernel], rounds: int) -> list[float]:
+    """Returns the median seconds in which each passes, unchanged."""
+    trials = [
+        [with_benchplan(folder, kernel, UNCHANGED).seconds for kernel in kernels]
+        for _ in range(rounds * _COST_TRIALS)
+    ]
+    return [median(seconds) for seconds in zip(*trials, strict=True)]
 
 
 def _accuracy(folder: Path, kernels: list[Kernel], torch: Kernel, rounds: int) -> Iterator[Row]:
@@ -82,7 +135,7 @@ def _accuracy(folder: Path, kernels: list[Kernel], torch: Kernel, rounds: int) -
         "within 10%",
         all(abs(ratio - 1) <= 0.1 for ratio in ratios),
     )
-    spinning = torch._replace(variables={**torch.variables, **_SPINNING})
+    spinning = torch.given(**_SPINNING)
     read = [with_benchplan(folder, spinning, SLOWER_BY_30).ratio for _ in range(rounds)]
     yield Row(
         "A 30% slowdown with spinning OpenMP threads, quiet",
@@ -95,11 +148,13 @@ def _accuracy(folder: Path, kernels: list[Kernel], torch: Kernel, rounds: int) -
 
 
 def _turns_over_alone(folder: Path, kernel: Kernel, rounds: int) -> list[float]:
-    kernel = kernel._replace(variables={**kernel.variables, "PASSES": str(_PASSES)})
+    kernel = kernel.given(PASSES=_PASSES)
     alone, in_turns = [], []
     for _ in range(rounds * _LAUNCHES):
         alone += by_hand(kernel)
-        in_turns += with_benchplan(folder, kernel, UNCHANGED, max_pairs=1).times
+        in_turns += with_benchplan(
+            folder, kernel, UNCHANGED, max_pairs=2, false_alarm_rate=0.5
+        ).times
     count = int(kernel.variables.get("SERIES", 1))
     return [median(in_turns[at::count]) / median(alone[at::count]) for at in range(count)]
 
@@ -115,8 +170,8 @@ def _launches(folder: Path, kernels: list[Kernel], condition: Condition, rounds:
         _by_kernel(ours, _mean_launches),
         _by_kernel(theirs, _mean_launches),
         f"{overall:.1f}; {reds} red",
-        f"at most {condition.most_launches}",
-        overall <= condition.most_launches,
+        f"at most {_MOST_LAUNCHES}",
+        overall <= _MOST_LAUNCHES,
     )
 
 
@@ -141,8 +196,8 @@ def _caught(folder: Path, kernels: list[Kernel], condition: Condition, rounds: i
         _by_kernel(ours, _share),
         _by_kernel(theirs, _share),
         f"{share:.1%}",
-        f"at least {condition.least_caught:.0%}",
-        share >= condition.least_caught,
+        f"at least {_LEAST_CAUGHT:.0%}",
+        share >= _LEAST_CAUGHT,
     )
 
 

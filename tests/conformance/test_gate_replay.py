@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
         ("quiet", 1.02, 0, 0.02),
         ("busy", 1.02, 0, 0.02),
         ("quiet", 1.1, 0.95, 1),
-        ("busy", 1.1, 0.60, 1),
+        ("busy", 1.1, 0.95, 1),
         ("quiet", 1.2, 0.99, 1),
         ("busy", 1.2, 0.98, 1),
     ],
@@ -23,6 +23,7 @@ def test_recorded_trace(conformance, trace, slowdown, fails_at_least, fails_at_m
     outcome = replay(recorded(conformance / "timings" / f"{trace}.txt"), slowdown)
     assert fails_at_least <= outcome.shares["slower"] <= fails_at_most
     assert outcome.shares["faster"] < 0.005
+    assert outcome.shares["inconclusive"] < 0.005
 
 
 def test_unchanged_build_is_cheap_on_a_quiet_machine(conformance):

@@ -12,7 +12,7 @@ HARNESS = Path(__file__).parents[2] / "harness"
 _DATA = os.environ.get("BENCHPLAN_CONFORMANCE")
 TRAPS = [
     f"{kind}/{path.name}"
-    for kind in ("verdicts", "outputs", "readers")
+    for kind in ("verdicts", "outputs", "readers", "sides", "doubts", "files", "calls")
     for path in sorted(Path(_DATA or "", "traps", kind).glob("*"))
 ] or [""]
 

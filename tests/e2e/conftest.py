@@ -1,5 +1,8 @@
+import os
+
 import pytest
 
+from benchplan._environments.cache import cache_root
 from tests.support.bazel import QUICK_BAZELRC, ROOT, SYSTEM_PYTHON, Workspace, copy_checkout
 
 
@@ -15,6 +18,9 @@ def _settings():
         patch.setenv("_BENCHPLAN_BAZELRC", str(ROOT / QUICK_BAZELRC))
         # The unit tests run on another Python. This one is what a user is likely to have.
         patch.setenv("BENCHPLAN_PYTHON", SYSTEM_PYTHON)
+        # Otherwise each process would wait for the timed cases of the others. A sandbox hides /tmp.
+        worker = os.environ.get("PYTEST_XDIST_WORKER", "main")
+        patch.setenv("BENCHPLAN_LEASES", str(cache_root() / "test-leases" / worker))
         yield
 
 

@@ -53,9 +53,9 @@ def test_a_pull_request_that_changes_only_a_pin_turns_red(consumer):
     printed = workspace.bazel(*compare, "--same-environment")
     assert "so a change to it was not measured: --same-environment" in printed.stdout
 
-    # The benchmark now needs the new version. The base's script does not, and is still compared.
+    # The one benchmark for both sides needs the new version, so the base cannot run it in its own.
     workspace.edit("ci/timed.py", "import kernel", "import added, kernel")
-    printed = workspace.bazel(*compare, code=1)
+    printed = workspace.bazel(*compare, "--from-checkout=ci/timed.py", code=1)
     rows = workspace.rendered()
     assert (rows["s/wheel/cpu"]["status"], rows["s/script/cpu"]["status"]) == ("PASS", "FAIL")
     assert not rows["s/wheel/cpu"]["flaky"]

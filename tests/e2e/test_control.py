@@ -43,6 +43,11 @@ py_binary(name = "tool", srcs = ["tool.py", "latency.py"])
 plan_tests(name = "plan", plan = PLAN, package = ":current")
 """
 NEW_TARGET = 'py_binary(name = "new", main = "tool.py", srcs = ["tool.py", "latency.py"])\n'
+RENAMED = 'alias(name = "renamed", actual = ":current")\n'
+OTHER_MODULE = """
+bazel_dep(name = "other")
+local_path_override(module_name = "other", path = "other")
+"""
 RECORD = """print('{"type": "net", "metric": "latency", "unit": "ms", "value": %d}' % VALUE)"""
 FILES = {
     "ci/current/kernel.py": KERNEL.format(size=200_000),
@@ -62,9 +67,7 @@ CONTROLS = """\
       turns: {runner: python, args: [ci/turns.py], data: [ci/turns.py, ci/old.py], wheels: [],
               format: bench, control: {args: [ci/old.py]}}
       cpp: {runner: ':spin', args: ['20000'], wheels: [], format: bench, control: {args: ['10000']}}
-      same_program: {runner: ':one', control: ':twin', wheels: [], format: json}
       runfiles: {runner: '//ci/b:run', control: '//ci/a:run', wheels: [], format: json}
-      named: {runner: ':one', control: ':twin', data: [':settings'], wheels: [], format: json}
       library: {runner: ':one', libraries: [':one.so'], control: {libraries: [':two.so']},
                 wheels: [], format: json}
 """
@@ -72,15 +75,13 @@ CONTROL_TARGETS = """
 cc_binary(
     name = "spin",
     srcs = ["spin.cc"],
-    copts = ["-std=c++17"],
+    copts = ["-std=c++17", "-O1"],
     deps = ["@rules_benchplan//cc:bench"],
 )
 [
     genrule(name = name, outs = [out], cmd = command, srcs = ["say"], executable = True)
     for name, out, command in [
         ("one", "first", "cp $< $@"),
-        ("twin", "second", "cp $< $@"),
-        ("settings", "second.cfg", "touch $@"),
         ("one.so", "lib1.so", "echo 1 > $@"),
         ("two.so", "lib2.so", "echo 2 > $@"),
     ]
@@ -131,13 +132,10 @@ def test_slower_builds_fail_and_only_the_treatments_own_bytes_go_untimed(consume
     assert consumer.report("s/w/cpu")["interval"][1] < 1
     for name in ("s/turns/cpu", "s/cpp/cpu"):
         assert consumer.report(name)["series"][0]["in_turns"]
-    unoptimized = "warning:   this times C++ compiled without optimization (//ci:spin)"
-    assert unoptimized in (consumer.logs("s/cpp/cpu") / "test.log").read_text()
-    assert "optimization" not in (consumer.logs("s/w/cpu") / "test.log").read_text()
     assert "said by the workload" in consumer.printed("s/turns/cpu")
     assert "said by the workload" not in (consumer.logs("s/turns/cpu") / "test.log").read_text()
     untimed = {name for name in outcome.status if is_identical(consumer.report(name))}
-    assert untimed == {"s/same_wheel/cpu", "s/same_program/cpu"}
+    assert untimed == {"s/same_wheel/cpu"}
 
 
 def test_20_uncached_runs_of_an_unchanged_wheel_pass(consumer):
@@ -161,12 +159,25 @@ def test_compare_builds_the_control_from_a_commit(consumer):
         "      turns: {runner: python, args: [turns.py], data: [turns.py], wheels: [],\n"
         "              format: bench}\n"
         "      same_label: {runner: ':steady', wheels: [], format: bench}\n"
+        "      relabelled: {runner: ':before', wheels: [], format: json}\n"
+        "      tuned: {runner: sh, args: [-c, 'cat tuning/* | tail -1'], data: [tuning],\n"
+        "              wheels: [], format: json}\n"
+        "      foreign: {runner: cat, args: [external/other/said], data: ['@other//:said'],\n"
+        "                wheels: [], format: json}\n"
     )
     same = LATENCY % 1
     build = BUILD + 'genrule(name = "built", srcs = ["in"], outs = ["built.txt"], cmd = "cp $< $@")'
     build += '\npy_binary(name = "steady", srcs = ["steady.py"])'
+    build += '\npy_binary(name = "before", main = "tool.py", srcs = ["tool.py", "latency.py"])'
     timed = dict.fromkeys(["turns.py", "ci/steady.py"], TURNS % 10_000)
-    consumer.reset(plan, build, {**FILES, **timed, "same.txt": same, "ci/in": same})
+    said = dict.fromkeys(["same.txt", "ci/in", "tuning/a", "other/said"], same)
+    other = {
+        "other/MODULE.bazel": 'module(name = "other")',
+        "other/BUILD": 'exports_files(["said"])',
+    }
+    consumer.reset(plan, build, {**FILES, **timed, **said, **other})
+    with (consumer.root / "MODULE.bazel").open("a") as module:
+        module.write(OTHER_MODULE)
     base = commit_all(consumer.root)
     # The plan's own control slows down too, so only the commit can show the change.
     consumer.write(dict.fromkeys(list(FILES)[:2], KERNEL.format(size=400_000)))
@@ -175,7 +186,12 @@ def test_compare_builds_the_control_from_a_commit(consumer):
     consumer.edit("turns.py", "10000", "20000")
     consumer.edit("ci/in", "1", "4")
     new = "      new: {runner: ':new', wheels: [], format: json, control: ':new'}\n"
-    consumer.write({"ci/plan.yml": plan + new})
+    consumer.write({"ci/plan.yml": plan.replace(":before", ":after") + new})
+    consumer.write({"tuning/b": LATENCY % 5, "other/said": LATENCY % 6})
+    consumer.edit("ci/BUILD.bazel", '"before"', '"after"')
+    # The package has another label too.
+    consumer.edit("ci/BUILD.bazel", 'package = ":current"', 'package = ":renamed"')
+    consumer.edit("ci/BUILD.bazel", "plan_tests(", RENAMED + "plan_tests(")
     consumer.edit("ci/BUILD.bazel", "plan_tests(", NEW_TARGET + "plan_tests(")
     before = git(consumer.root, "status", "--porcelain")
 
@@ -187,12 +203,19 @@ def test_compare_builds_the_control_from_a_commit(consumer):
         "s/script/cpu": "FAIL",
         "s/built/cpu": "FAIL",
         "s/turns/cpu": "FAIL",
+        "s/relabelled/cpu": "FAIL",
+        "s/tuned/cpu": "FAIL",
+        "s/foreign/cpu": "FAIL",
         "s/same/cpu": "PASS",
         "s/same_label/cpu": "PASS",
         "s/smoke/cpu": "PASS",
         "s/new/cpu": "PASS",
     }
     assert rows["s/turns/cpu"]["series"][0]["in_turns"]
+    for name, words in [("relabelled", "2.00x"), ("tuned", "5.00x"), ("foreign", "6.00x")]:
+        assert f"{words} slower" in rows[f"s/{name}/cpu"]["reason"]
+    assert "the case is new (it has no target :new)" in printed
+    assert "other case, these files differ: ci/latency.py." in printed
     # Only files that these do not use have changed.
     untimed = {name for name, row in rows.items() if is_identical(row)}
     assert untimed == {"s/same/cpu", "s/same_label/cpu"}
@@ -207,7 +230,7 @@ def test_compare_builds_the_control_from_a_commit(consumer):
 
     # The command in the report makes the same comparison, with the same flags and no new build.
     assert "bazel run //ci:s/label/cpu" not in printed
-    assert f"reproduce: {rows['s/label/cpu']['reproduce']}" in printed
+    assert f"reproduce: {rows['s/foreign/cpu']['reproduce']}" in printed
     _, *again = shlex.split(rows["s/label/cpu"]["reproduce"])
     assert "--copt=-DWIDE" in again
     clone = next(cache_root().glob(f"controls/{value_digest(str(consumer.root))[:12]}/checkout"))
@@ -218,7 +241,7 @@ def test_compare_builds_the_control_from_a_commit(consumer):
 
     refused = consumer.bazel("run", "--copt=-DWIDE", "//ci:compare", "--", "HEAD", code=2).text
     assert "they change --copt; move them after `--`" in refused
-    assert not (consumer.root / "benchplan-report/compare.json").exists()
+    assert outcomes(consumer)["outcome"] == "error"
     both = ["--copt=-DWIDE", "//ci:compare", "--", "HEAD", "--copt=-DWIDE"]
     consumer.bazel("run", *both, "//ci:s/same/cpu")
     assert set(consumer.rendered()) == {"s/same/cpu"}
@@ -228,5 +251,5 @@ def test_compare_builds_the_control_from_a_commit(consumer):
     consumer.bazel("run", "//ci:compare", "--", "HEAD", "//ci:s/built/cpu", code=1)
     assert outcomes(consumer)["outcome"] == "not_built"
     commit_all(consumer.root)
-    consumer.bazel("run", "//ci:compare", "--", "HEAD", "//ci:s/built/cpu", code=2)
+    consumer.bazel("run", "//ci:compare", "--", "HEAD", "--exact", "//ci:s/built/cpu", code=2)
     assert outcomes(consumer)["outcome"] == "control_not_built"

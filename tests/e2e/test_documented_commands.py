@@ -1,6 +1,6 @@
 """Runs each `benchplan` and `bazel` command of the docs, in a project that has what they name.
 
-The tutorials build their own projects, so test_tutorial.py runs those.
+The tutorial builds its own projects, so test_tutorial.py runs its commands.
 """
 
 import os
@@ -12,8 +12,14 @@ import sys
 from tests.support.bazel import ROOT, commit_all, git
 
 # Pages whose commands use what an earlier one left. The others follow by name.
-FIRST_PAGES = ["baselines", "reports", "benchmark-tools", "history", "running", "waivers", "cli"]
-RED = ("//ci:compare", "old.json new.json", "a new case is an ERROR", "report bazel-testlogs")
+FIRST_PAGES = ["baselines", "running", "pull-requests", "commands"]
+RED = (
+    "//ci:compare",
+    "compare ci/plan.yml",
+    "old.json new.json",
+    "a new case is an ERROR",
+    "report bazel-testlogs",
+)
 NOT_RUN = {
     "benchplan init": "needs a workspace without a plan, as in the tutorials",
     "--config=remote": "needs a pool, as in test_remote.py",
@@ -57,7 +63,7 @@ def documented_commands():
     pages = {page.stem: page for page in sorted(ROOT.glob("docs/*.md"))}
     found = []
     for name in dict.fromkeys([*FIRST_PAGES, *pages]):
-        if not name.startswith("tutorial"):
+        if name != "tutorial":
             for block in re.findall(r"(?s)```(?:sh|console)\n(.*?)```", pages[name].read_text()):
                 found += re.findall(r"(?m)^(?:\$ )?((?:benchplan|bazel) .*)", block)
     return list(dict.fromkeys(found))
@@ -86,7 +92,6 @@ def test_every_command_works(consumer, tmp_path):
     made_up = {
         "/data/": f"{tmp_path}/",
         "7be2d10c": slow,
-        "baseline_forward_op_summary.csv": "summaries/forward_op_summary.csv",
     }
     functions = f"""
         bazel() {{ "$RULES/tools/bazel" "$@"; }}

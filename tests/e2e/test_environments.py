@@ -83,8 +83,9 @@ def test_one_bazel_run_locks_it(workspace):
     assert "://" not in lock
     assert "out of date" not in workspace.test("//ci:s/program/cpu").text
     workspace.edit("ci/programs.yml", "1.3.1", "1.2.13")
-    text = workspace.test("//ci:s/program/cpu").text
-    assert "ci/programs.lock.json:1: warning: out of date" in text
+    text = workspace.test("//ci:s/program/cpu", code=1).text
+    assert "ci/programs.lock.json:1: out of date" in text
+    workspace.edit("ci/programs.yml", "1.2.13", "1.3.1")
 
 
 @pytest.mark.parametrize("strategy", ["linux-sandbox", "local"])

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.support.cuda import toolkit
+
 OFFLINE = "--sandbox_default_allow_network=false"
 
 
@@ -20,6 +22,15 @@ def test_a_cc_binary_and_a_py_binary(consumer):
         report = workspace.report(f"prefix_sum/{language}/cpu")
         assert report["series"][0]["name"] == "prefix_sum"
         assert [check["name"] for check in report["checks"]] == ["total"]
+
+
+def test_a_cuda_kernel_compiles_with_the_real_nvcc_and_needs_a_card(consumer):
+    workspace = example(consumer, "cuda")
+    enabled = "--define=benchplan_platforms=cuda"
+    workspace.test("//ci:all", OFFLINE, enabled, code=3, env={"CUDA_HOME": str(toolkit())})
+    assert "this machine has no driver" in workspace.report("kernels/saxpy/cuda")["reason"]
+    (program,) = workspace.root.glob("bazel-bin/ci/kernels/saxpy/cuda.runfiles/*/saxpy/saxpy_bench")
+    assert b".nv_fatbin" in program.read_bytes()
 
 
 @pytest.fixture(scope="module")

@@ -64,7 +64,7 @@ def test_each_fault_is_named_and_a_waiver_lets_only_the_slowdown_through(workspa
     assert red(reports) == {SLOW, WRONG, LEAKING}
     assert re.fullmatch(r"softmax 1\.\d\dx slower", reports[SLOW]["reason"])
     (wrong,) = reports[WRONG]["failures"]
-    assert wrong.startswith("the output scales differs from its computed reference in 511 of 512")
+    assert wrong.startswith("the output rms_norm [result=1] differs from its computed reference")
     # Where fresh pages are costly, the leak also slows its kernel.
     (leak,) = (text for text in reports[LEAKING]["failures"] if not text.startswith("swiglu "))
     assert re.fullmatch(r"process peak_memory \d\.\d\dx more", leak)

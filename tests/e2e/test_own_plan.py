@@ -7,9 +7,6 @@ import os
 
 import pytest
 
-# Half as much work again, for the same outputs.
-SLOWER_MATMUL = "left[:, :64] @ right; return left @ right"
-
 
 @pytest.fixture(scope="module")
 def own(consumer, source):
@@ -25,20 +22,18 @@ def test_the_main_job_passes_and_a_second_run_executes_nothing(own):
     plain = {"BENCHPLAN_PYTHON": "", "PATH": f"/usr/bin:{os.environ['PATH']}"}
     first = own.test("//ci:all", env=plain)
     for name, status in first.status.items():
-        assert status == ("SKIPPED" if "nvidia" in name else "PASSED"), name
-    assert len(first.executed) == 19
+        assert status == ("SKIPPED" if "/gpu/" in name else "PASSED"), name
+    assert len(first.executed) == 6
     assert own.test("//ci:all", env=plain).executed == set()
-    assert own.report("infer/matmul/kernels-opencl-pocl-cpu")["comparisons"][0]["pairs"] > 0
+    assert own.report("ops/matmul/cpu/backend=opencl")["outputs"]
 
     own.bazel("run", "//ci:report", "--", "--pipeline", "nightly", env=plain)
-    assert len(own.rendered()) == 27
+    assert len(own.rendered()) == 9
     assert "matmul" in (own.root / "benchplan-report/report.html").read_text()
 
 
-def test_a_kernel_made_slower_fails(own):
-    own.edit("ci/kernels/minikernels/vectorised.py", "return left @ right", SLOWER_MATMUL)
-    name = "infer/matmul/kernels-numpy-blas-cpu"
+def test_a_wrong_kernel_fails(own):
+    own.edit("ci/kernels/minikernels/vectorised.py", "left @ right", "left @ right.T")
+    name = "ops/matmul/cpu/backend=numpy"
     own.test(f"//ci:{name}", code=3)
-    report = own.report(name)
-    assert [row["verdict"] for row in report["comparisons"]] == ["slower"]
-    assert "correctness" not in [finding["kind"] for finding in report["findings"]]
+    assert "differs from its computed reference" in own.report(name)["reason"]

@@ -12,6 +12,7 @@ import pytest
 from tests.support.bazel import ROOT, commit_all, processes_with, wait_for
 from tests.support.pins import with_a_pinned_dependency
 from tests.support.providers import check_each_provider, with_each_provider
+from tests.support.suites import with_two_suites
 
 SLEEPER = f"1{uuid.uuid4().int % 10**6:06}"
 PLAN = f"""
@@ -86,10 +87,12 @@ def test_our_own_plan_runs_remotely_under_workspace_and_then_comes_from_the_cach
 ):
     own = consumer.copy_from(source)
     flags = ["--config=workspace", *grid.flags()]
-    name = "infer/conv2d/kernels-opencl-pocl-cpu"
+    timed = "workloads: {attention: , matmul: , conv2d: {compare: yes, control: {}}}"
+    own.edit("ci/plan.yml", "workloads: [attention, conv2d, matmul]", timed)
+    name = "ops/conv2d/cpu/backend=opencl"
     # One test of each kind. test_own_plan.py runs those that differ from them only in arguments.
-    passing = {name, "outputs/matmul/kernels-numpy-blas-cpu/bs2", "plan.check"}
-    skipped = "infer/conv2d/kernels-opencl-cuda-nvidia"
+    passing = {name, "ops/matmul/cpu/backend=numpy"}
+    skipped = "ops/conv2d/gpu/backend=opencl"
     targets = [f"//ci:{test}" for test in [*sorted(passing), skipped]]
     options = ["--remote_download_minimal", "--skip_incompatible_explicit_targets"]
     for fresh in (True, False):
@@ -101,7 +104,7 @@ def test_our_own_plan_runs_remotely_under_workspace_and_then_comes_from_the_cach
         assert own.report(name)["host"]["worker"] == "cpu-0"
         assert own.report(name)["comparisons"][0]["pairs"] > 0
         assert own.report(name)["series"][0]["in_turns"]
-        assert own.output(name, "result.npy")
+        assert own.output(name, "bench.json")
         assert "<testcase" in (own.logs(name) / "test.xml").read_text()
 
         own.bazel("run", *flags, "//ci:report", "--", "--build-events", own.events)
@@ -110,7 +113,7 @@ def test_our_own_plan_runs_remotely_under_workspace_and_then_comes_from_the_cach
 
     # Without the grid or its events, the report finds those results, and misses the others.
     own.bazel("run", "--config=workspace", "//ci:report", code=1)
-    assert len(own.rendered()) == 27
+    assert len(own.rendered()) == 9
     assert own.rendered()[name]["status"] == "PASS"
     # The runner's interpreter and the workloads' environment, once each.
     assert len(list(grid.state.rglob("environments/*.ready"))) == 2
@@ -181,3 +184,22 @@ def test_a_worker_killed_in_mid_test_loses_nothing(workspace, grid, tmp_path):
     output, _ = client.communicate()
     assert client.returncode == 0, output
     assert workspace.report("long/w/cuda-card")["status"] == "PASS"
+
+
+def test_unedited_suites_take_turns_in_tests_comparisons_and_bisection(consumer, source, grid):
+    workspace = with_two_suites(consumer)
+    workspace.write({".bazelrc": (source / ".bazelrc").read_text()})
+    cases = ["s/google/cpu", "s/pytest/cpu"]
+    good = commit_all(workspace.root)
+    workspace.test()
+    for case in cases:
+        report = workspace.report(case)
+        assert report["series"][0]["in_turns"] and len(report["launches"]) == 4
+    workspace.write({"ci/work": "0.002"})
+    workspace.bazel("run", "//ci:compare", "--", "HEAD", *grid.flags(), code=1)
+    for row in workspace.rendered().values():
+        assert (row["status"], row["host"]["worker"]) == ("FAIL", "cpu-0")
+        assert [item["slowdown"] for item in row["comparisons"]] == [pytest.approx(2)]
+    culprit = commit_all(workspace.root)
+    done = workspace.bazel("run", "//ci:bisect", "--", cases[0], "--good", good, "--bad", culprit)
+    assert f"Culprit: {culprit[:12]}" in done.stdout

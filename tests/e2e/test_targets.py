@@ -50,21 +50,22 @@ def test_suites_and_pipelines_may_share_a_name_or_take_a_reserved_one(consumer):
     assert suites["//ci:train.suite"] == {train}
     assert suites["//ci:train.pipeline"] == {other}
     assert suites["//ci:all.pipeline"] == {train}
-    assert suites["//ci:shell"] == {other}
-    assert {"//ci:shell.tool", "//ci:explain"} <= query(consumer, "kind(py_binary, //ci:all)")
+    assert suites["//ci:shell.pipeline"] == {other}
+    assert {"//ci:shell", "//ci:explain"} <= query(consumer, "kind(py_binary, //ci:all)")
 
 
 def test_warnings_notes_and_misspellings_are_pointed_out_and_strict_fails_on_a_warning(consumer):
-    plan = HEAD + "    runner: 'true'\n    workloads: {w: {corrent: no}}\n    timeout: 90\n"
+    workloads = "{w: {quarantine: {reason: r, until: 2020-01-01}}}"
+    plan = HEAD + f"    runner: 'true'\n    workloads: {workloads}\n    timeout: 90\n"
     consumer.reset(plan, 'plan_tests(name = "plan", plan = PLAN, strict = True)')
     misspelt = "--define=benchplan_platforms=default,gup"
     outcome = consumer.test("//ci:all", misspelt, code=3)
     assert outcome.status == {"plan.check": "FAILED", "s/w/cpu": "PASSED"}
-    assert "ci/plan.yml:8: warning: unknown key 'corrent'" in outcome.text
+    assert "ci/plan.yml:8: warning: this quarantine ended" in outcome.text
     assert "--test_timeout=" in outcome.text  # 90 minutes are beyond Bazel's longest.
     assert outcome.text.count("'gup' is no platform") == 1
     assert "choose from all, default, cpu" in outcome.text
-    consumer.edit("ci/plan.yml", "corrent", "correct")
+    consumer.edit("ci/plan.yml", "2020", "2999")
     consumer.test("//ci:plan.check", misspelt)
     consumer.write({"ci/s/BUILD": ""})
     assert "rename the suite, or pass `prefix`" in consumer.test(code=1).text
@@ -122,6 +123,7 @@ def test_files_labels_and_variables_reach_the_workload_and_nothing_else_does(con
       generated: {runner: cat, data: [':made', 'other/*.txt'], args: [ci/made.txt, other/a b.txt]}
       python_binary: {runner: ':tool', args: [x]}
       c_binary: {runner: '//ci:native'}
+      unoptimized: {runner: '//ci:native', format: walltime, compare: timing}
       isolated: {runner: python3, args: [-c, 'import numpy']}
       variables: {runner: env, env: {MODE: fast}, pass_env: [HUB_TOKEN]}
 """
@@ -146,7 +148,8 @@ def test_files_labels_and_variables_reach_the_workload_and_nothing_else_does(con
     host = {"HUB_TOKEN": "hub-secret-1", "OTHER_SECRET": "other-secret-2"}
     outcome = consumer.test(code=3, env=host)
     failed = {name for name, status in outcome.status.items() if status != "PASSED"}
-    assert failed == {"s/undeclared/cpu", "s/isolated/cpu"}
+    assert failed == {"s/undeclared/cpu", "s/isolated/cpu", "s/unoptimized/cpu"}
+    assert "without optimization (//ci:native)" in consumer.report("s/unoptimized/cpu")["reason"]
     assert "No module named 'sibling'" in consumer.report("s/undeclared/cpu")["reason"]
     assert "No module named 'numpy'" in consumer.report("s/isolated/cpu")["reason"]
     assert consumer.printed("s/cwd/cpu") == "sibling\n"

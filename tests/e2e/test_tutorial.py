@@ -8,9 +8,11 @@ from tests.support.bazel import ROOT
 MUST_FAIL = r"code=0; \1 || code=$?; [[ $code == [13] ]]"
 
 
-def follow(page, workspace, source):
-    """Runs the page's commands in one shell, and returns what they print."""
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+def follow(heading, workspace, source):
+    """Runs the section's commands in one shell, and returns what they print."""
+    page = (ROOT / "docs/tutorial.md").read_text()
+    section = page.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    blocks = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
     script = re.sub(r"(?m)^(.*)  # fails$", MUST_FAIL, "".join(blocks))
     author = {"NAME": "test", "EMAIL": "test@example.invalid"}
     env = {f"GIT_{who}_{key}": author[key] for who in ("AUTHOR", "COMMITTER") for key in author}
@@ -28,7 +30,7 @@ def follow(page, workspace, source):
 
 def test_the_tutorials_commands_do_what_it_says(source, consumer):
     workspace = consumer.empty()
-    printed = follow("tutorial.md", workspace, source)
+    printed = follow("A Python function", workspace, source)
     for said in ("Missing baseline", "Executed 0 out of 2", "x slower"):
         assert said in printed
     row = workspace.rendered()["demo/sort/cpu"]
@@ -38,7 +40,7 @@ def test_the_tutorials_commands_do_what_it_says(source, consumer):
 
 def test_the_cpp_tutorials_commands_do_what_it_says(source, consumer):
     workspace = consumer.empty()
-    printed = follow("tutorial-cpp.md", workspace, source)
+    printed = follow("A C++ kernel", workspace, source)
     assert re.search(r"dot \[n=65536\].*x slower", printed)
     row = workspace.rendered()["kernels/dot/cpu"]
     assert (row["status"], row["comparisons"]) == ("PASS", [])

@@ -14,14 +14,14 @@ from typing import Any
 import pytest
 
 from benchplan._base.digests import file_digest
+from benchplan._environments.archive import pack
 from benchplan._environments.build import padded_prefix
 from benchplan._environments.layout import ARCHIVE, DIGEST
-from benchplan._environments.pack import pack
 
 _ACQUIRE = """
 import os, sys
 from pathlib import Path
-from benchplan._environments import store, unpack
+from benchplan._environments import archive, store
 {before}
 prefix = store.acquire(Path(sys.argv[1]), Path(sys.argv[2]))
 print(prefix, flush=True)

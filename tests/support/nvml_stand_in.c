@@ -55,13 +55,15 @@ int nvmlDeviceGetName(handle d, char *text, unsigned size) {
   return answer(d, "name", "%79[^\n]", text);
 }
 int nvmlDeviceGetPersistenceMode(handle d, int *on) { return answer(d, "persistence", "%d", on); }
+int nvmlDeviceGetComputeMode(handle d, int *mode) { return answer(d, "mode", "%d", mode); }
 int nvmlDeviceGetClockInfo(handle d, int type, unsigned *mhz) {
   return answer(d, type == 1 ? "sm_clock" : "memory_clock", "%u", mhz);
 }
 
 // Each call adds a byte to `looks`, so that a workload can wait until it has been seen.
-int nvmlDeviceGetMemoryInfo(handle d, struct { u64 total, free, used; } *memory) {
-  int code = answer(d, "memory", "%llu", &memory->used);
+static int memory_of(handle d, u64 *total, u64 *used) {
+  int code = answer(d, "memory", "%llu", used);
+  *total = 80ull << 30;
   FILE *looks = fopen(path_of(d, "looks"), "a");
   if (looks) fputc('.', looks), fclose(looks);
   return code;
@@ -69,9 +71,9 @@ int nvmlDeviceGetMemoryInfo(handle d, struct { u64 total, free, used; } *memory)
 
 typedef struct { unsigned pid; u64 memory; unsigned gpu_instance, compute_instance; } process;
 
-static int processes(handle d, unsigned *count, process *out) {
+static int processes(handle d, const char *name, unsigned *count, process *out) {
   if (error_of(d)) return error_of(d);
-  FILE *file = fopen(path_of(d, "pids"), "r");
+  FILE *file = fopen(path_of(d, name), "r");
   if (!file) return NOT_SUPPORTED;
   unsigned room = *count, pid;
   for (*count = 0; fscanf(file, "%u", &pid) == 1; ++*count)
@@ -83,7 +85,10 @@ static int processes(handle d, unsigned *count, process *out) {
 #ifdef OLD
 
 int nvmlDeviceGetComputeRunningProcesses_v2(handle d, unsigned *count, process *out) {
-  return processes(d, count, out);
+  return processes(d, "pids", count, out);
+}
+int nvmlDeviceGetMemoryInfo(handle d, struct { u64 total, free, used; } *out) {
+  return memory_of(d, &out->total, &out->used);
 }
 int nvmlDeviceGetTemperature(handle d, int sensor, unsigned *celsius) {
   return answer(d, "temperature", "%u", celsius);
@@ -96,7 +101,17 @@ int nvmlDeviceGetCurrentClocksThrottleReasons(handle d, u64 *bits) {
 
 int nvmlSystemGetCudaDriverVersion_v2(int *version) { return answer(SYSTEM, "cuda", "%d", version); }
 int nvmlDeviceGetComputeRunningProcesses_v3(handle d, unsigned *count, process *out) {
-  return processes(d, count, out);
+  return processes(d, "pids", count, out);
+}
+int nvmlDeviceGetMPSComputeRunningProcesses_v3(handle d, unsigned *count, process *out) {
+  return processes(d, "mps_pids", count, out);
+}
+int nvmlDeviceGetMemoryInfo(handle d, struct { u64 total, free, used; } *out) {
+  int code = memory_of(d, &out->total, &out->used);
+  return out->used += 500 << 20, code;  // What the driver reserves.
+}
+int nvmlDeviceGetMemoryInfo_v2(handle d, struct { u64 version, total, reserved, free, used; } *out) {
+  return memory_of(d, &out->total, &out->used);
 }
 int nvmlDeviceGetTemperatureV(handle d, struct { unsigned version; int sensor, celsius; } *out) {
   return answer(d, "temperature", "%d", &out->celsius);

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from benchplan._devices.pool import mask_variables
+from benchplan._workflows.in_place import planned
 
 _HOST_SETTINGS = ("BUILDKITE_", "PLAIDML_", "CUDA_", "SLURM_", *mask_variables())
 _PATIENCE_SECONDS = 60
@@ -117,6 +119,18 @@ class Bench:
         return dict(item.split("=", 1) for item in Path("seen").read_text().split("\0") if item)
 
 
+def as_against_a_commit(monkeypatch, identical):
+    """Makes `benchplan run` run as `compare` does, with the checkout's files on both sides."""
+
+    def against(*args):
+        ours = planned(*args)
+        control = replace(ours.treatment, built={} if identical else {"commit": "another"})
+        criteria = replace(ours.criteria, timing=True, timing_optional=not ours.criteria.timing)
+        return replace(ours, control=control, purpose="compare", criteria=criteria).sharing(0.001)
+
+    monkeypatch.setattr("benchplan._cli._package_options.planned", against)
+
+
 def lines(name):
     return Path(name).read_text().splitlines() if Path(name).exists() else []
 
@@ -134,6 +148,8 @@ def bench(benchplan, tmp_path, monkeypatch):
     monkeypatch.chdir(root)
     monkeypatch.setenv("TMPDIR", str(tmp_path))  # A killed runner leaves its scratch folder.
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2] / "harness"))
+    # A test of something else may stop after one pair, which a user's plan may not.
+    monkeypatch.setattr("benchplan._plan.criteria.fewest_pairs", lambda rate: 1)
     for name in list(os.environ):
         if name.startswith(_HOST_SETTINGS):
             monkeypatch.delenv(name)

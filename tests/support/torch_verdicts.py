@@ -41,8 +41,22 @@ def passes(actual, expected, **options):
     return True
 
 
+def is_close_for_its_size(actual, expected, dtype):
+    """The docs' rule for the default `atol` of a small reference."""
+    rtol, atol = default_tolerances(dtype)
+    actual, expected = actual[expected.isfinite()], expected[expected.isfinite()]
+    sizes = expected.abs()
+    if not (atol and sizes.any()):
+        return True
+    typical = float(sizes[sizes > 0].clamp(max=1).mean())
+    least = max(max(10 * atol, rtol) * typical, 2**-24 * (dtype == torch.float16))
+    atols = (10 * atol * sizes).clamp(min=least).clamp(max=atol)
+    return bool(((actual - expected).abs() <= atols + rtol * sizes).all())
+
+
 def verdicts(actual, expected):
     """Returns PyTorch's own, then the one after each difference that the docs list."""
+    dtype = actual.dtype
     found = {"plain": passes(actual, expected)}
     found["both NaN"] = passes(actual, expected, equal_nan=True)
     tolerances = dict(zip(("rtol", "atol"), default_tolerances(actual.dtype), strict=True))
@@ -53,9 +67,10 @@ def verdicts(actual, expected):
         for side in (actual, expected)
     )
     found["rounding"] = passes(actual, expected, **options)
-    found["all NaN"] = found["rounding"] and not expected.isnan().all()
+    found["small"] = found["rounding"] and is_close_for_its_size(actual, expected, dtype)
+    found["not finite"] = found["small"] and bool(expected.isfinite().any())
     has_values = [bool(side[side.isfinite()].any()) for side in (actual, expected)]
-    found["all zeros"] = found["all NaN"] and has_values != [False, True]
+    found["all zeros"] = found["not finite"] and has_values != [False, True]
     return found
 
 
@@ -72,7 +87,7 @@ def give_awkward_tensors():
         ("integers", torch.arange(5)[1::2], torch.tensor([1, 3])),
         ("booleans", plain > 0, plain > 0),
     ]:
-        bench.output(name, tensor, reference=listed.numpy())
+        bench.output(name, tensor, reference=listed.numpy().copy())
 
 
 if __name__ == "__main__":

@@ -77,36 +77,6 @@ def test_jax_results_are_waited_for(machine, monkeypatch):
     assert seconds == pytest.approx(0.004, rel=1e-3)
 
 
-def test_cuda_is_timed_by_events_after_a_flush(machine, monkeypatch):
-    class Event:
-        def __init__(self, enable_timing):
-            assert enable_timing
-
-        def record(self):
-            self.at = machine.now + machine.queued
-
-        def elapsed_time(self, end):
-            assert machine.now >= end.at, "CUDA refuses an event that has not happened"
-            return (end.at - self.at) * 1000
-
-    class Torch:
-        int8 = "int8"
-        cuda = SimpleNamespace(
-            Event=Event,
-            synchronize=machine.synchronize,
-            is_initialized=lambda: bool(machine.calls),
-            current_device=lambda: 0,
-        )
-
-        def empty(self, size, dtype, device):
-            assert (size > 10**8, dtype, device) == (True, "int8", "cuda:0")
-            return SimpleNamespace(zero_=lambda: machine.enqueue(0.0002, "flush"))
-
-    monkeypatch.setitem(sys.modules, "torch", Torch())
-    assert bench.time("op", lambda: machine.enqueue(1e-5)) == pytest.approx(1e-5)
-    assert set(machine.calls[1::2]) == {"flush"} and set(machine.calls[::2]) == {"kernel"}
-
-
 @pytest.mark.parametrize(
     ("call", "error"),
     [

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from benchplan._formats.outputs.stored import dtype_named
+from benchplan._formats.outputs.arrays import dtype_named
 from benchplan.bench._safetensors import CODES
 from tests.support.bazel import ROOT
 
@@ -43,6 +43,16 @@ void interrupt_often() {
   setitimer(ITIMER_REAL, &every, nullptr);
 }
 
+template <typename Call>
+void expect_throw(Call call) {
+  try {
+    call();
+  } catch (const std::exception& error) {
+    std::printf("caught: %s\n", error.what());
+  } catch (int) {
+  }
+}
+
 void measure() {
   int pending = 0, most = 0;
   const double seconds = bench::time(
@@ -64,23 +74,40 @@ void give_outputs() {
   bench::output("y", {y.data(), {2, 3}}, bench::Output().param("n", 2).reference({exact, {2, 3}}));
   const std::uint16_t halves[] = {0x3f80, 0x4000};
   const std::vector<double> both = {1, 2};
-  for (int call = 0; call < 2; ++call) {
-    bench::output("a \"b\"", {halves, {2}, "bfloat16"}, bench::Output().reference(both));
-  }
-  const std::vector<std::int64_t> ids = {7};
-  bench::output("ids", ids, bench::Output().reference(ids));
+  bench::output("a \"b\"", {halves, {2}, "bfloat16"}, bench::Output().reference(both));
+  const std::vector<std::int64_t> ids = {7}, right_ids = {7};
+  bench::output("ids", ids, bench::Output().reference(right_ids));
+  expect_throw([&] { bench::output("ids", ids); });
   bench::check("sorted", y[1] < y[0], bench::Check().param("n", 2).detail("1 < 2"));
   bench::check("there", true);
 }
 
-template <typename Call>
-void expect_throw(Call call) {
-  try {
-    call();
-  } catch (const std::exception& error) {
-    std::printf("caught: %s\n", error.what());
-  } catch (int) {
-  }
+using Numbers = std::vector<int>;
+
+Numbers random_numbers() { return {std::rand(), std::rand(), std::rand()}; }
+
+Numbers sorted(Numbers numbers) {
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+void check_calls() {
+  const auto options = bench::Time().setup(random_numbers).param("n", 3).reference(sorted);
+  bench::time("moved", sorted, options);
+  const auto in_place = [](auto& x) -> auto& { std::sort(x.begin(), x.end()); return x; };
+  bench::time("in place", in_place, options);
+  bench::time("kept", [](auto& x) { static Numbers first = sorted(x); return first; }, options);
+  int count = 0;
+  const auto tiring = [&] { spin(100); return ++count < 3; };
+  bench::time("tiring", tiring, bench::Time().reference([] { return true; }));
+
+  Numbers shared;
+  const auto pop = [](Numbers& x, int steps) { spin(steps + x.at(0)); x.pop_back(); };
+  const auto refill = [&] { return std::make_tuple(std::ref(shared = {1}), 99); };
+  bench::time("refilled", pop, bench::Time().setup(refill));
+  bench::time("reset", [&] { pop(shared, 99); }, bench::Time().setup([&] { shared = {1}; }));
+  const auto own = [] { return std::make_unique<Numbers>(1); };
+  bench::time("owned", [&](std::unique_ptr<Numbers> x) { pop(*x, 99); }, bench::Time().setup(own));
 }
 
 int main(int, char** argv) {
@@ -90,6 +117,8 @@ int main(int, char** argv) {
     measure();
   } else if (mode == "outputs") {
     give_outputs();
+  } else if (mode == "calls") {
+    check_calls();
   } else if (mode == "crash") {
     throw std::runtime_error("no device\nsee the manual");
   } else if (mode == "throw") {
@@ -102,6 +131,9 @@ int main(int, char** argv) {
     expect_throw([] { bench::value("loss", std::strtod("nan", nullptr)); });
     expect_throw([] { bench::Array("bytes", {2}, "bfloat16"); });
     expect_throw([] { bench::Array("bytes", {2}, "fp8"); });
+    const Numbers x = {1, 2};
+    expect_throw([&] { bench::output("x", x, bench::Output().reference({&x[1], {1}})); });
+    expect_throw([&] { bench::time("unused", [&] { [[maybe_unused]] int sum = x[0] + x[1]; }); });
   } else {
     interrupt_often();
     bench::time("spin", [steps = std::stoi(mode)] { spin(steps); });
@@ -171,6 +203,10 @@ def test_mistakes_are_refused(program):
         "caught: loss must be a finite number, not nan",
         "caught: 1-byte elements are not bfloat16",
         "caught: there is no dtype fp8; give one such as bfloat16",
+        "caught: the output x shares memory with its reference, so it could not differ; "
+        "compute the reference into a buffer of its own",
+        "caught: unused takes no longer than an empty call, so the compiler has removed its work; "
+        "return its result, take its input from `setup`, or give it more to do",
     ]
 
 
@@ -183,9 +219,9 @@ def test_outputs_and_checks_are_judged(bench, program):
     ]
     assert [(row["name"], row["dtype"]) for row in report["outputs"] if row["passed"]] == [
         ('a "b"', "bfloat16"),
-        ('a "b" [occurrence=2]', "bfloat16"),
         ("ids", "int64"),
     ]
+    assert "caught: two outputs are named ids" in bench.log()
     assert by_hand(program, "outputs")[1].split() == [
         "not",
         "judged",
@@ -195,6 +231,18 @@ def test_outputs_and_checks_are_judged(bench, program):
         "[2,",
         "3]",
     ]
+
+
+def test_each_call_gets_its_own_set_up_and_some_are_checked(bench, program):
+    report = run(bench, program, "calls", compare="outputs").report
+    assert (report["status"], report["errors"]) == ("FAIL", [])
+    passed = {row["name"]: row["passed"] for row in report["outputs"]}
+    assert passed == {
+        "moved [n=3]": True,
+        "in place [n=3]": True,
+        "kept [n=3]": False,
+        "tiring": False,
+    }
 
 
 def test_the_header_knows_the_dtypes_that_the_runner_does():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from benchplan._devices.leases import lease
 from tests.support.bazel import commit_all, git
 from tests.support.plans import lines, wait_until
 from tests.support.wheels import make_wheel
@@ -93,14 +94,18 @@ def test_it_says_when_the_ends_do_not_differ(project):
     assert (found["ends"], found["launches"]) == ("identical", 0)
 
 
-def test_every_commit_runs_the_checkouts_script(project):
+def test_each_commit_runs_its_own_script_unless_it_is_taken_from_the_checkout(project):
     good = project.commit("TIME=10")
     project.plan(SCRIPT.replace("$TIME", "${TIME}0"))
     longer = commit_all(".")
     project.commit("TIME=10 # Another build.")
-    found = project.found(good)
-    assert (found["ends"], "--own-script" in found["notes"][0]) == ("same", True)
-    assert culprits(project.found(good, "--own-script")) == [(longer, pytest.approx(10))]
+    assert culprits(project.found(good)) == [(longer, pytest.approx(10))]
+    assert project.found(good, "--from-checkout=work.sh")["ends"] == "same"
+
+
+def test_it_times_a_case_that_only_the_history_watches(project):
+    commits = project.plan(compare="no").history(10, 10, 20)
+    assert culprits(project.found(commits[0])) == [(commits[2], pytest.approx(2))]
 
 
 def test_files_that_a_case_does_not_declare_are_the_commits_too(project):
@@ -145,7 +150,7 @@ def test_it_finds_where_outputs_went_wrong(project):
 
 
 def test_it_builds_wheels_once_and_takes_prebuilt_ones(project, tmp_path):
-    project.plan(WHEEL_SCRIPT, wheels=[WHEEL], data=[])
+    project.plan(WHEEL_SCRIPT, wheels=[WHEEL], data=["work.sh"])
     commits = []
     for number, time in enumerate([10, 10, None, 10, 20, 20]):
         Path(WHEEL).unlink(missing_ok=True)
@@ -158,14 +163,15 @@ def test_it_builds_wheels_once_and_takes_prebuilt_ones(project, tmp_path):
     Path("work.sh").write_text(WHEEL_SCRIPT)
     assert "--build or --packages" in project.bisect(commits[0]).err
 
-    (culprit,) = project.found(commits[0], f"--packages={tmp_path}/{{commit}}")["culprits"]
+    ours = "--from-checkout=work.sh"
+    (culprit,) = project.found(commits[0], ours, f"--packages={tmp_path}/{{commit}}")["culprits"]
     assert culprit["candidates"] == commits[2:]
 
     builds = tmp_path / "builds"
     build = f"--build=echo $BENCHPLAN_COMMIT >> {builds}; mkdir dist && cp {WHEEL} dist"
-    found = project.found(commits[0], build, "--max-launches=1")
+    found = project.found(commits[0], ours, build, "--max-launches=1")
     assert [part["why"] for part in found["unresolved"]] == ["budget"]
-    found = project.found(commits[0], build)
+    found = project.found(commits[0], ours, build)
     assert culprits(found) == [(commits[4], pytest.approx(2))]
     assert list(found["skipped"]) == [commits[2]]
     assert len(lines(builds)) == len(set(lines(builds)))
@@ -202,6 +208,16 @@ def test_it_goes_on_where_it_was_stopped(project, tmp_path, how):
     assert len(lines(project.launches)) - found["launches"] <= 2 < before
 
 
+def test_it_says_when_it_waits_for_a_lease(project):
+    command = [sys.executable, "-m", "benchplan", *project.arguments(project.history(10, 20)[0])]
+    with lease(["cpu"], 1, 60, lambda: None):
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        project.bench.started.append(process)
+        assert any(line.startswith("benchplan: waiting for") for line in process.stderr)
+    process.communicate()
+    assert process.returncode == 0
+
+
 def test_bad_input_names_the_remedy(project):
     commits = project.history(None, 10, 20)
     for words, message in [
@@ -210,7 +226,7 @@ def test_bad_input_names_the_remedy(project):
         ([commits[2], f"--bad={commits[1]}"], "must be the older"),
         ([commits[0]], "does not run: the workload crashed with exit code 3"),
         ([commits[1], "--build=exit 7"], "does not build: --build exited with 7"),
-        ([commits[1], "--packages={commit}"], "has no `wheels`"),
+        ([commits[1], "--packages={commit}"], "no case has `wheels`"),
         ([commits[1], "--max-launches=0"], "from 1 up"),
     ]:
         done = project.bisect(*words, "--json")

@@ -7,10 +7,18 @@ import pytest
 from msgspec.structs import replace
 
 from benchplan._judge.referee import CaseReferee
+from benchplan._model.references import References
 from benchplan._model.series import Series
-from benchplan._workflows.bisect.cases import case_for
-from benchplan._workflows.bisect.questions import Answer, Built, Question
-from benchplan._workflows.bisect.search import DEFAULT_MAX_LAUNCHES, ERROR_BOUND, Search
+from benchplan._model.side import Side
+from benchplan._workflows.bisect.search import (
+    DEFAULT_MAX_LAUNCHES,
+    ERROR_BOUND,
+    Answer,
+    Built,
+    Question,
+    Search,
+)
+from benchplan._workflows.bisect.workflow import experiment_for
 from tests.benchmarks.bisect_replay import COMMITS, History
 from tests.unit.report_samples import expected
 
@@ -113,7 +121,9 @@ def test_steps_time_only_the_series_that_regressed():
 )
 def test_turns_pass_over_the_other_series_from_the_first_pair_on(regressed, timed):
     question = Question("old", "new", "timing", regressed, 0.05, 0.01)
-    referee = CaseReferee(case_for(question, expected().case))
+    case = expected().case
+    side = Side.of(case, case.treatment)
+    referee = CaseReferee(experiment_for(question, case, side, side), References())
     asked = [Series(name, {"n": n}) for name, n in [("sum", "1"), ("sum", "2"), ("max", "2")]]
     assert [series.title for series in asked if referee.is_open(series)] == timed
 

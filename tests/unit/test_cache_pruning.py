@@ -44,7 +44,7 @@ def test_prune_spares_what_is_in_use_until_its_user_dies(benchplan, archives, tm
 def test_prune_spares_what_is_being_unpacked_and_clears_it_after_a_kill(
     benchplan, archives, tmp_path
 ):
-    before = "unpack._write = lambda *args: (print(args[2], flush=True), sys.stdin.read())"
+    before = "archive._write = lambda *args: (print(args[2], flush=True), sys.stdin.read())"
     filler = start_acquiring(archives[0], tmp_path, before)
     prefix = Path(filler.stdout.readline().strip()).parent
     benchplan("prune")

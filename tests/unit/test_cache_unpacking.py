@@ -12,11 +12,10 @@ import pytest
 import benchplan
 from benchplan._base.digests import file_digest
 from benchplan._base.errors import InputError
-from benchplan._environments import build, parts, store
+from benchplan._environments import archive, build, store
+from benchplan._environments.archive import pack, unpack
 from benchplan._environments.build import padded_prefix
 from benchplan._environments.layout import ARCHIVE, DIGEST, PREFIX_LENGTH
-from benchplan._environments.pack import pack
-from benchplan._environments.unpack import unpack
 from tests.support.environments import (
     acquired,
     make_archive,
@@ -121,7 +120,7 @@ def test_a_member_that_would_leave_the_prefix_is_refused(tmp_path, members):
 
 @pytest.mark.parametrize(
     "hook",
-    ["unpack._write", "os.replace", "store.cache.prune"],
+    ["archive._write", "os.replace", "store.cache.prune"],
     ids=["among the files", "before the marker", "after the marker"],
 )
 def test_the_run_after_a_kill_is_right(folder, cache, scratch, hook):
@@ -137,10 +136,10 @@ def test_the_run_after_a_kill_is_right(folder, cache, scratch, hook):
 def test_racing_on_a_cold_cache_unpacks_once(folder, cache, scratch):
     before = """
 import time
-real = unpack.unpack
+real = archive.unpack
 def slowly(*args):
     print("unpacking", file=sys.stderr); time.sleep(0.1); real(*args)
-unpack.unpack = slowly
+archive.unpack = slowly
 print(flush=True); sys.stdin.read()
 """
     racers = [start_acquiring(folder, scratch, before) for _ in range(8)]
@@ -271,7 +270,7 @@ def test_bazels_copies_share_files_with_each_other_but_not_with_one_that_can_be_
 @pytest.mark.parametrize("count", [2, 7])
 def test_an_archive_travels_in_parts(folder, scratch, tmp_path, monkeypatch, count):
     whole = (folder / ARCHIVE).read_bytes()
-    monkeypatch.setattr(parts, "PART_BYTES", -(-len(whole) // count))
+    monkeypatch.setattr(archive, "PART_BYTES", -(-len(whole) // count))
     sent = tmp_path / "sent"
     sent.mkdir()
     assert_whole(build._export(folder, sent))

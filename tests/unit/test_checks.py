@@ -62,7 +62,9 @@ def test_timing_is_still_judged_and_never_accepted(bench):
     [
         (check(True), check(False), [("note", "check")]),
         (check(False), check(False), [("failure", "check"), ("note", "check")]),
-        ("", check(True), [("excused", "inconclusive")]),
+        ("", check(True), [("failure", "lost")]),
+        ("", check(False), [("note", "check"), ("failure", "lost")]),
+        (check(True), "", [("note", "new")]),
     ],
 )
 def test_the_controls_checks(bench, treatment, control, found):

@@ -3,11 +3,8 @@
 from pathlib import Path
 
 import pytest
-from msgspec.structs import replace
 
-from benchplan._runner import run as run_case
-from benchplan._workflows.commits.taken import with_itself_as_control
-from tests.support.plans import kinds, lines, metric
+from tests.support.plans import as_against_a_commit, kinds, lines, metric
 
 COLD_START = 'echo >> launches; T=1; [ -e "$HOME/warm" ] || T=50; touch "$HOME/warm"\n'
 OPTIONS = {"format": "observer", "compare": "timing", "warmup": 1}
@@ -18,15 +15,9 @@ def compared(bench, monkeypatch):
     """Runs as `compare` does. Both commits have the checkout's files."""
 
     def run(script, identical=True, **options):
-        def build_job(request, scratch):
-            case = with_itself_as_control(request.case, 0.001)
-            case = replace(case, control_is_commit=identical)
-            return original(replace(request, case=case), scratch)
-
-        monkeypatch.setattr(run_case, "build_job", build_job)
+        as_against_a_commit(monkeypatch, identical)
         return bench.plan(script, **{**OPTIONS, **options}).run()
 
-    original = run_case.build_job
     return run
 
 

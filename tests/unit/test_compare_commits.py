@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from benchplan._bazel.compare_outcome import write_outcomes
-from benchplan._bazel.flags import without_secrets
+from benchplan._bazel.client import without_secrets
 from benchplan._model.verdict import Finding
 from benchplan._report.markdown import markdown
 from benchplan._report.page.render import render_page
 from benchplan._report.run import Run
 from benchplan._report.terminal import terminal_table
 from benchplan._results.result import Result
+from benchplan._workflows.compare_outcome import write_outcomes
 from tests.unit.report_samples import HOSTILE, report
 
 
@@ -58,9 +58,9 @@ def test_the_command_in_a_report_holds_no_credentials(flag, shown):
 def test_a_green_run_still_warns_of_a_shared_environment_and_keeps_the_reason_as_text():
     notes = [Finding("note", "environment", HOSTILE), Finding("note", "packages", "six 1 to 2")]
     run = Run([Result(report(name, findings=notes)) for name in ("a", "b", "c")])
-    for text in (terminal_table(run), markdown(run, passes=False), render_page(run, [])):
+    for text in (terminal_table(run), markdown(run, passes=False), render_page(run)):
         plain = text.replace("<wbr>", "")
         assert plain.count("Warning: in infer/a/cpu and 2 other cases, =1+1") == 1
         assert plain.count("In infer/a/cpu and 2 other cases, six 1 to 2.") == 1
         assert "\x1b" not in text
-    assert "<script>alert" not in markdown(run, passes=False) + render_page(run, [])
+    assert "<script>alert" not in markdown(run, passes=False) + render_page(run)

@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.bazel import ROOT
 
-RULES = (ROOT / "docs/rules.md").read_text()
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+RULES = (ROOT / "docs/commands.md").read_text()
+PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
 
 
 def definition(file, name):

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._workflows.doctor import machine
 from tests.support.cards import uuid
 
 
 @pytest.fixture
 def doctor(bench, benchplan, monkeypatch, tmp_path):
     monkeypatch.setenv("BENCHPLAN_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(machine, "_NOISE_ADDITIONS", 100)
+    monkeypatch.setattr("benchplan._workflows.doctor._NOISE_ADDITIONS", 100)
 
     def run(dependencies=None, **platform):
         options = {}
@@ -95,9 +94,9 @@ def test_a_cpu_platform_is_told_to_hide_the_cards(doctor, install_cards):
 def test_the_machines_own_troubles(doctor, monkeypatch, tmp_path):
     (tmp_path / "governor").write_text("powersave\n")
     times = iter([1, 2] * 100)
-    monkeypatch.setattr(machine, "_spin", lambda: next(times))
-    monkeypatch.setattr(machine, "GOVERNOR", tmp_path / "governor")
-    monkeypatch.setattr(machine, "STRICT_PATH", str(tmp_path))
+    monkeypatch.setattr("benchplan._workflows.doctor._spin", lambda: next(times))
+    monkeypatch.setattr("benchplan._workflows.doctor.GOVERNOR", tmp_path / "governor")
+    monkeypatch.setattr("benchplan._workflows.doctor.STRICT_PATH", str(tmp_path))
     monkeypatch.setenv("BENCHPLAN_LEASES", "plan.yml/leases")
     done = doctor(accelerator="none")
     assert done.code == 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from benchplan._base.errors import InputError
 from benchplan._plan.loader import load_plan
 
 ROOT = Path(__file__).parents[2]
@@ -39,4 +40,5 @@ def test_each_replaced_system_has_a_plan():
 
 
 def test_a_misspelt_key_would_be_noticed(tmp_path):
-    assert len(warnings_of(PLANS["migrating.md-1"] + "    tolerence: 1\n", tmp_path)) == 1
+    with pytest.raises(InputError, match="tolerence"):
+        warnings_of(PLANS["migrating.md-1"] + "    tolerence: 1\n", tmp_path)

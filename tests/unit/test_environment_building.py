@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from benchplan._base.errors import InputError
 from benchplan._environments.conda import assumed_cpu, assumed_cuda
 from benchplan._environments.layout import ARCHIVE
 from benchplan._environments.lock import recipe_for
 from benchplan._model.case import Environment
+from benchplan._plan.loader import load_plan
 from tests.support.environments import fake_conda, write_plan
 from tests.support.killing import run_killed_at_rename
 
@@ -42,7 +44,7 @@ def command(*arguments):
 
 def key(text, python=""):
     FILE.write_text(text)
-    return recipe_for(Environment("conda_env", str(FILE), python))[0].key()
+    return recipe_for(Environment("conda_env", str(FILE), python)).key()
 
 
 def test_only_a_change_of_meaning_changes_the_key():
@@ -59,11 +61,34 @@ def test_each_python_of_a_matrix_has_its_own_recipe_and_lock(benchplan):
     write_plan("tool", conda_env=str(FILE), python=["3.10", "3.12"])
     assert benchplan("lock", "plan.yml").code == 0
     old, new = (
-        recipe_for(Environment("conda_env", str(FILE), python))[0] for python in ("3.10", "3.12")
+        recipe_for(Environment("conda_env", str(FILE), python)) for python in ("3.10", "3.12")
     )
     assert (old.conda, new.conda) == (["python=3.10", "tool"], ["python=3.12", "tool"])
     assert old.pins and new.pins and old.key() != new.key()
-    assert "out of date" in recipe_for(Environment("conda_env", str(FILE), "3.13"))[1]
+    with pytest.raises(InputError, match="out of date"):
+        recipe_for(Environment("conda_env", str(FILE), "3.13"))
+
+
+def test_another_tree_gives_the_same_keys_and_messages(benchplan, tmp_path_factory):
+    Path("env/wheels").mkdir(parents=True)
+    Path("env/wheels/dep-1-py3-none-any.whl").write_text("")
+    Path("env/r.txt").write_text("--find-links env/wheels\ndep\n")
+    FILE.write_text("dependencies: [tool]")
+    write_plan("tool", conda_env=str(FILE), data="absent")
+    benchplan("lock", "plan.yml")
+    FILE.write_text("dependencies: [tool=2]")
+
+    def seen(root):
+        plan = load_plan(Path("plan.yml"), root)
+        with pytest.raises(InputError) as stale:
+            recipe_for(plan.cases[0].environment, root)
+        key = recipe_for(Environment("requirements", "env/r.txt"), root).key()
+        return plan.cases, plan.warnings, plan.golden.relative_to(root), str(stale.value), key
+
+    here, elsewhere = seen(Path()), tmp_path_factory.mktemp("tree")
+    for path in list(Path().iterdir()):
+        path.rename(elsewhere / path.name)
+    assert seen(elsewhere) == here and here[1][0].startswith("plan.yml:")
 
 
 @pytest.mark.parametrize(
@@ -142,16 +167,15 @@ def test_check_names_a_lock_that_cannot_be_read(benchplan, arguments, text):
     assert result.code == 2 and result.err.startswith(f"{LOCK}:1: not ")
 
 
-def test_check_warns_of_a_stale_lock(benchplan, arguments):
+def test_a_stale_lock_stops_its_cases_and_unpins_nothing(benchplan, arguments):
     benchplan("lock", "plan.yml")
     FILE.write_text("# a comment\ndependencies: [tool=1]")
     LOCK.write_text(LOCK.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert benchplan("check", "plan.yml", "--strict").code == 0
     FILE.write_text("dependencies: [tool=2]")
-    result = benchplan("check", "plan.yml")
-    assert result.code == 0 and result.err.startswith(f"{LOCK}:1: warning: out of date")
-    assert benchplan("check", "plan.yml", "--strict").code == 1
-    assert not recipe_for(Environment("conda_env", str(FILE), ""))[0].pins
+    for result in benchplan("check", "plan.yml"), benchplan(*arguments):
+        assert result.code and f"{LOCK}:1: out of date" in result.out + result.err
+    assert benchplan("lock", "plan.yml").code == benchplan("check", "plan.yml").code == 0
 
 
 def test_a_failed_solve_keeps_the_old_lock_and_names_the_file(benchplan, arguments, monkeypatch):
@@ -171,7 +195,7 @@ def test_a_lock_holds_several_machines_and_never_drops_one_in_silence(benchplan,
             return benchplan(*words)
 
     benchplan("lock", "plan.yml")
-    assert "it holds x86_64, not aarch64, so it is not used" in on_arm("check", "plan.yml").err
+    assert "it holds x86_64, not aarch64; run" in on_arm("check", "plan.yml").err
     on_arm("lock", "plan.yml")
     assert list(json.loads(LOCK.read_text())["environments"]) == ["default/aarch64", "default"]
     assert benchplan("check", "plan.yml", "--strict").code == 0
@@ -179,7 +203,7 @@ def test_a_lock_holds_several_machines_and_never_drops_one_in_silence(benchplan,
 
     FILE.write_text("dependencies: [tool=2]")
     assert "Kept aarch64, which is out of date" in benchplan("lock", "plan.yml").out
-    assert on_arm("check", "plan.yml", "--strict").code == 1
+    assert on_arm("check", "plan.yml", "--strict").code == 2
 
 
 def test_a_build_on_a_full_disk_goes_on_outside_the_cache(benchplan, arguments, monkeypatch):

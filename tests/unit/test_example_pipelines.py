@@ -24,6 +24,14 @@ def test_actionlint_accepts_the_workflows():
     assert (result.returncode, result.stdout) == (0, "")
 
 
+def test_the_pull_request_workflow_serves_a_merge_queue_and_keeps_forks_off_own_runners():
+    workflow = yaml.load((PIPELINES / "github/pull-request.yml").read_text(), yaml.BaseLoader)
+    assert workflow["on"] == ["pull_request", "merge_group"]
+    condition, _, runners = workflow["jobs"]["compare"]["runs-on"].partition("&&")
+    assert "head.repo.full_name == github.repository" in condition
+    assert runners.split() == ["vars.BENCHPLAN_RUNNER", "||", "'ubuntu-latest'", "}}"]
+
+
 @pytest.mark.parametrize("path", sorted(PIPELINES.glob("*/*.yml")), ids=lambda path: path.name)
 def test_a_pipeline_needs_only_what_init_gives(path):
     text = path.read_text()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._sampling.exception_line import exception_line
+from benchplan._sampling.log import exception_line
 
 FRAME = 'Traceback (most recent call last):\n  File "k.py", line 3, in <module>\n    run()\n'
 

@@ -10,13 +10,14 @@ import pytest
 
 from benchplan._model.case import Build, Case, Platform
 from benchplan._model.case_id import CaseId
+from benchplan._model.experiment import Experiment
 from benchplan._model.health import Health, no_watch
 from benchplan._model.observation import Launch
 from benchplan._model.verdict import Verdict
 from benchplan._runner.explaining import explain_red
 from benchplan._runner.preparation import Stage
 from benchplan._sampling.profiling.profiler import Cost, Spot
-from benchplan._sampling.profiling.ranking import ranked
+from benchplan._sampling.profiling.session import ranked
 from tests.support.plans import duration, kinds, lines, wait_until
 
 slow = pytest.mark.slow
@@ -218,7 +219,7 @@ def test_packages_and_the_devices_health_are_listed_and_secrets_are_not(tmp_path
     ]
     verdict = Verdict(status="FAIL", launches=launches)
     found = explain_red(
-        case, Stage({}, {}, {}, packages, no_watch, []), verdict, tmp_path, None
+        Experiment.of(case), Stage({}, {}, {}, packages, no_watch, []), verdict, tmp_path, None
     ).differences
     assert [(item.name, item.control, item.treatment) for item in found] == [
         ("command", "run", "run --key=[redacted]"),

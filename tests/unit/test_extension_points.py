@@ -1,6 +1,7 @@
-"""A format, a sampler, a provider or a vendor is added by adding one file to a copy of the code."""
+"""A format, a provider or a vendor is added by adding one file to a copy of the code."""
 
 import ast
+import graphlib
 import json
 import re
 import shutil
@@ -23,26 +24,16 @@ class Npu(Vendor):
     separator = ":"
 VENDOR = Npu()
 """
-SAMPLER = """
-from benchplan._sampling.sampler import Sampler
-class Twice(Sampler):
-    rank = 1
-    def suits(self, case):
-        return case.id.workload == "twice"
-    def sample(self, case, launcher, referee):
-        launcher.launch("treatment")
-        launcher.launch("treatment")
-SAMPLER = Twice()
-"""
 PROVIDER = """
 from benchplan._environments.provider import Provider
 from benchplan._environments.recipe import Recipe
 class Greeting(Provider):
     summary = "A file of one word."
-    def check(self, file, diagnostics, watched):
-        watched.add(file)
-    def request(self, file, python):
-        return Recipe(variables={"WORD": file.read_text()}), file.read_text()
+    def check(self, file, diagnostics, workspace):
+        workspace.watched.add(file)
+    def request(self, environment, root):
+        word = (root / environment.file).read_text()
+        return Recipe(variables={"WORD": word}), word
     def lock(self, recipe, prefix, cache):
         return {"conda": [], "pip": []}
     def build(self, recipe, prefix, cache):
@@ -85,19 +76,19 @@ def test_the_manuals_format_is_planned_run_accepted_judged_and_detected(bench, e
     assert run(*bench.arguments()).returncode == 0
     slower = run(*bench.plan("echo 'took: sort 5 ms'", **options).arguments())
     assert (slower.returncode, "sort 2.00x slower" in slower.stdout) == (1, True)
-    (series,) = json.loads(run("read", bench.folder / "workload.log", "--json").stdout)["series"]
-    assert (series["name"], series["values"]) == ("sort", [5])
+    found = json.loads(run("read", bench.folder / "workload.log", "--json").stdout)["series"]
+    launches = len(bench.report()["launches"])
+    assert [(series["name"], series["values"]) for series in found] == [("sort", [5])] * launches
 
 
 @pytest.mark.slow
-def test_a_vendor_a_sampler_and_a_provider(bench, extended, monkeypatch):
+def test_a_vendor_and_a_provider(bench, extended, monkeypatch):
     extended("_devices/vendors/npu.py", VENDOR)
-    extended("_sampling/samplers/twice.py", SAMPLER)
     run = extended("_environments/providers/greeting.py", PROVIDER)
     monkeypatch.setenv("NPU_VISIBLE", "4,5,6")
     Path("word.txt").write_text("hello")
     options = {"on_platform": {"devices": [0, 1]}, "device_count": 2, "greeting": "word.txt"}
-    done = run(*bench.plan("echo $WORD $NPU_VISIBLE", name="twice", **options).arguments())
+    done = run(*bench.plan("echo $WORD $NPU_VISIBLE", repeat=2, **options).arguments())
     assert done.returncode == 0, done.stdout + done.stderr
     assert (bench.log(), bench.report()["packages"]) == ("hello 4:5\n" * 2, {"greeting": "1.0"})
 
@@ -106,8 +97,8 @@ def test_only_formats_and_the_plaidml_dialect_know_a_formats_name():
     # `json` is also the name of a flag.
     names = set(FORMATS.names()) - {"json"}
     allowed = (PACKAGE / "_formats/readers", PACKAGE / "_plan/plaidml.py")
-    # These two copy the package `benchplan.bench`.
-    namesakes = {("bench_supply.py", "bench"), ("bundle.py", "bench")}
+    # Two copy the package `benchplan.bench`, and the third names Triton's package.
+    namesakes = {("bench_supply.py", "bench"), ("runner_zip.py", "bench"), ("_triton.py", "triton")}
     found = [
         f"{path.relative_to(PACKAGE)}:{node.lineno}"
         for path in PACKAGE.rglob("*.py")
@@ -124,3 +115,20 @@ def test_only_gate_and_bench_are_public():
     assert {name for name in names if not name.startswith("_")} == {"gate.py", "bench"}
     tree = ast.parse((PACKAGE / "__init__.py").read_bytes())
     assert [ast.unparse(node).split()[0] for node in tree.body[1:]] == ["__version__"]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    def name(path):
+        return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+
+    modules = {name(path): ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
+    imports = {
+        module: {
+            wanted
+            for node in tree.body
+            if isinstance(node, ast.ImportFrom)
+            for wanted in (node.module, *(f"{node.module}.{item.name}" for item in node.names))
+        }
+        for module, tree in modules.items()
+    }
+    assert modules.keys() <= set(graphlib.TopologicalSorter(imports).static_order())

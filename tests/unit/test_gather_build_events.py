@@ -152,14 +152,15 @@ def test_an_agent_that_ran_a_case_wins_over_a_later_one_that_skipped_it(tmp_path
     assert outcomes(gather([logs], [second, first], [expected("a")])) == [("a", "PASS")]
 
 
-def test_a_later_agents_pass_says_that_another_saw_the_case_fail(tmp_path, logs):
-    failed = ran("a", log_test(logs / "one", report("a", "FAIL")), "FAILED")
+@pytest.mark.parametrize(("earlier", "status"), [("ERROR", "PASS"), ("FAIL", "FAIL")])
+def test_a_later_agents_pass_overrules_all_but_a_wrong_answer(tmp_path, logs, earlier, status):
+    failed = ran("a", log_test(logs / "one", report("a", earlier)), "FAILED")
     first = write_events(tmp_path / "1.json", failed, "TESTS_FAILED")
     passed = ran("a", log_test(logs / "two", report("a", minute=14)), testAttemptStart=at(14))
     second = write_events(tmp_path / "2.json", passed, start=NOON + 60)
     (result,) = gather([logs], [second, first], [expected("a")])
-    assert (result.report.status, result.report.flaky) == ("PASS", True)
-    assert str(first) in result.report.findings[0].message
+    assert (result.report.status, result.report.flaky) == (status, status == "PASS")
+    assert (str(first) in result.report.findings[0].message) == (status == "PASS")
 
 
 def test_a_build_failure_shows_bazels_error_and_not_the_old_result(run, logs):

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
 from benchplan._model.series import Series
-from benchplan._model.verdict import Comparison
-from benchplan._report.outputs import write_outputs
+from benchplan._model.verdict import Comparison, Finding
+from benchplan._report.publishing import write_outputs
 from benchplan._report.run import Run
 from benchplan._results.gather import gather
 from tests.unit.report_samples import NOON, expected, log_test, outcomes, put, report, store
@@ -70,15 +70,38 @@ def test_no_later_result_hides_another_agents_failure(tmp_path, later):
     assert any(row.notable and "a is wrong" in row.reason for row in rows)
 
 
+def test_a_wrong_answer_stays_red_after_a_later_pass(tmp_path):
+    store(tmp_path / "one", report("a", "FAIL", minute=1))
+    store(tmp_path / "two", report("a", minute=2))
+    folder = log_test(tmp_path / "two", report("b"))
+    put(folder / "test_attempts", {"attempt_1.log": ""})
+    wrong = json.dumps(report("b", "FAIL").to_json())
+    put(folder / "test_attempts/attempt_1.outputs", {"report.json": wrong})
+    assert outcomes(gather([tmp_path], [], None)) == [("a", "FAIL"), ("b", "FAIL")]
+
+
+@pytest.mark.parametrize(
+    ("commit", "statuses"),
+    [("new", ["PASS", "ERROR"]), ("", ["PASS", "ERROR"]), ("old", ["FAIL", "PASS"])],
+)
+def test_a_result_of_another_commit_is_an_error(tmp_path, commit, statuses):
+    old = {"minute": 1, "stamp": {"commit": "old"}}
+    store(tmp_path / "one", report("a", "FAIL", **old), report("b", **old))
+    store(tmp_path / "two", report("a", stamp={"commit": "new"}))
+    for plan in (None, [expected("a"), expected("b", reachable=False)]):
+        assert [r.report.status for r in gather([tmp_path], [], plan, commit=commit)] == statuses
+
+
 def test_agents_merge_and_the_newest_wins(tmp_path):
-    store(tmp_path / "one", report("a", "FAIL", minute=1), report("b"))
+    crashed = report("a", "ERROR", minute=1, findings=[Finding("error", "crash", "a crashed")])
+    store(tmp_path / "one", crashed, report("b"))
     store(tmp_path / "two", report("a", minute=2), report("c"))
     results = gather([tmp_path / "one", tmp_path / "two"], [], None)
     assert outcomes(results) == [("a", "PASS"), ("b", "PASS"), ("c", "PASS")]
     overruled = Run(results).rows[0]
     assert (overruled.outcome.key, overruled.report.case.workload) == ("flaky", "a")
     assert (
-        f"It failed in {tmp_path / 'one'}" in overruled.reason and "a is wrong" in overruled.reason
+        f"It failed in {tmp_path / 'one'}" in overruled.reason and "a crashed" in overruled.reason
     )
 
 
@@ -187,7 +210,7 @@ def test_any_report_that_is_accepted_renders(tmp_path_factory, numbers):
         first, case=first.case.on("y-cpu"), execution_duration=f, false_alarm_rate=e, elapsed=d
     )
     folder = store(tmp_path_factory.mktemp("run"), first, second)
-    write_outputs(Run(gather([folder], [], None)), [], folder)
+    write_outputs(Run(gather([folder], [], None)), folder)
     assert (folder / "status.txt").read_text() == "success\n"
 
 

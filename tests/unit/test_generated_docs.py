@@ -1,7 +1,6 @@
 """Keeps the generated pages in step with the code, and every command's help complete."""
 
 import shlex
-import shutil
 
 import pytest
 
@@ -17,10 +16,15 @@ def test_the_pages_are_fresh_in_any_terminal(monkeypatch, columns):
 
 
 def test_an_edited_or_absent_page_is_stale(tmp_path):
-    shutil.copy(DOCS / "plan.schema.json", tmp_path)
+    commands = (DOCS / "commands.md").read_text("utf-8")
+    (tmp_path / "commands.md").write_text(commands.replace("--keep-gb", "--keep"), "utf-8")
     manual = (DOCS / "plan.md").read_text("utf-8")
     (tmp_path / "plan.md").write_text(manual.replace("| `retry` |", "| `tries` |"), "utf-8")
-    assert {tmp_path / "cli.md", tmp_path / "plan.md"} <= set(stale_pages(tmp_path))
+    assert {path.name for path in stale_pages(tmp_path)} == {
+        "commands.md",
+        "plan.md",
+        "plan.schema.json",
+    }
 
 
 @pytest.mark.parametrize("name", COMMANDS)

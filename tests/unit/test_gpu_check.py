@@ -6,33 +6,74 @@ import subprocess
 import sys
 
 import pytest
-from gpu_check import devices
+from gpu_check import devices, timing
 from gpu_check.setting import CheckFailed, Setting
 
 from benchplan._model.case_id import CaseId
 from benchplan._model.health import Health
 from benchplan._model.observation import Launch
 from benchplan._model.report import Report
+from benchplan._model.verdict import Comparison
 from tests.support.bazel import ROOT
+from tests.support.cuda import toolkit
+from tests.support.pytorch import on_loopback
 
 pytestmark = pytest.mark.slow
 TOOL = ROOT / "tools/gpu-check"
 
 
-def test_every_step_runs_on_the_cpu_from_a_folder_of_wheels(torch_python, tmp_path):
+@pytest.fixture(scope="module")
+def on_the_cpu(torch_python, tmp_path_factory):
+    """Runs it from a folder of wheels. Returns its exit code and its figures."""
+    folder = tmp_path_factory.mktemp("gpu_check")
     query = [torch_python, "-c", "import sys; print(*sys.version_info[:2], sep='.', end='')"]
     version = subprocess.check_output(query, text=True)
-    fetch = [sys.executable, TOOL, "--fetch", "wheels", "--python-version", version]
-    subprocess.run(fetch, cwd=tmp_path, check=True)
-    bare = {"PATH": os.defpath, "HOME": str(tmp_path), "BENCHPLAN_LEASES": str(tmp_path / "leases")}
-    command = [torch_python, TOOL, "--wheels", "wheels", "--cpu", "--quick"]
-    subprocess.run(command, cwd=tmp_path, env=bare, check=True)
-    figures = json.loads((tmp_path / "gpu-check.json").read_text())
+    nvcc = ["--nvcc", toolkit() / "bin/nvcc"]
+    fetch = [sys.executable, TOOL, "--fetch", "wheels", "--python-version", version, *nvcc]
+    subprocess.run(fetch, cwd=folder, check=True)
+    bare = {"PATH": os.defpath, "HOME": str(folder), "BENCHPLAN_LEASES": str(folder / "leases")}
+    command = [torch_python, TOOL, "--wheels", "wheels", "--cpu", "--quick", *nvcc]
+    done = subprocess.run(command, cwd=folder, env={**bare, "LD_PRELOAD": on_loopback(folder)})
+    return done.returncode, json.loads((folder / "gpu-check.json").read_text())
+
+
+def test_every_step_runs_on_the_cpu(on_the_cpu):
+    code, figures = on_the_cpu
+    assert (code, figures["failed"]) == (0, {})
     assert (figures["leases"]["cases"], figures["leases"]["overlaps"]) == (3, 0)
-    assert 0.01 < figures["do_bench"]["seconds_a_call"]["softmax"]["ratio"] < 100
-    for counts in (figures["gate"], figures["do_bench"]["threshold_of_5%"]):
-        assert [counts[f"planted {percent}%"]["trials"] for percent in (0, 5, 10)] == [1, 1, 1]
-    assert figures["telemetry"]["launches"] == 4
+    streams = figures["streams"]["slowdowns"]
+    assert streams["kernel behind the host"] == pytest.approx(4, rel=0.05)
+    assert streams["other device"] == pytest.approx(1.5, rel=0.05)
+    assert "illegal memory access" in figures["cuda_program"]["faults"]
+    assert all(figures["clock"]["seconds_a_call"]["softmax"].values())
+    assert figures["gate"]["planted 200%"]["called slower"] == 1
+    assert figures["do_bench"]["threshold_of_5%"]["planted 200%"]["trials"] == 1
+    assert figures["ranks"]["slowdowns"]["one slower rank"] > 1.5
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "said"),
+    [
+        (["same", "same"], "missed that add .percent=10. is slower"),
+        (["same", "inconclusive"], "missed that"),
+        (["slower", "slower"], "called add .percent=0. slower"),
+    ],
+)
+def test_a_wrong_verdict_fails_it(tmp_path, verdicts, said):
+    rows = [
+        Comparison(name="add", params={"percent": percent}, verdict=verdict)
+        for percent, verdict in zip(("0", "10"), verdicts, strict=True)
+    ]
+    report = Report(CaseId("s", "w", "p"), status="PASS", comparisons=rows)
+    with pytest.raises(CheckFailed, match=said):
+        timing.planted_slowdowns(Setting(tmp_path, cpu=False, quick=False), {}, report)
+
+
+@pytest.mark.parametrize("profiled", [0, 80e-6, 120e-6])
+def test_a_clock_that_is_off_fails_it(tmp_path, profiled):
+    seconds = {"add": {"bench.time": 100e-6, "torch.profiler": profiled}}
+    with pytest.raises(CheckFailed, match=r"by torch\.profiler"):
+        timing.clock(Setting(tmp_path, cpu=False, quick=False), {}, seconds)
 
 
 def test_without_a_card_it_fails_and_says_why(tmp_path):

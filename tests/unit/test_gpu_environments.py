@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._environments.gpu_stack import gpu_stack
-from benchplan._environments.torch_build import is_cpu_build
+from benchplan._environments.gpu_stack import gpu_stack, is_cpu_build
 from benchplan._model.case import Environment
 from benchplan._runner import preparation
 from benchplan._wheels.package import write_package
@@ -49,11 +48,11 @@ def test_a_real_lock_is_understood():
 
 
 @pytest.mark.parametrize(("cuda", "warns"), [("None", True), ("'12.8'", False)])
-def test_a_run_warns_of_a_cpu_build_of_pytorch(bench, tmp_path, cuda, warns):
+def test_an_unwatched_device_refuses_a_cpu_build_of_pytorch(bench, tmp_path, cuda, warns):
     version = f"cuda: Optional[str] = {cuda}\nhip: Optional[str] = None\n"
     wheel = make_wheel(tmp_path, "torch", {"torch/version.py": version})
     done = bench.plan(on_platform={"devices": [0]}, wheels=[wheel.name]).run("--package", wheel)
-    assert ("PyTorch is built for the CPU alone" in done.out) == warns
+    assert ("PyTorch is built for the CPU alone" in done.report["reason"]) == warns
 
 
 @pytest.mark.slow
@@ -73,7 +72,7 @@ def test_a_variant_for_another_processor_is_a_warning_and_an_error_of_its_cases(
 
 def test_energy_cannot_be_judged_where_the_work_varies(bench):
     done = bench.plan(format="bench", compare="timing", metrics=["device energy"]).run()
-    assert done.status == "ERROR" and "a fixed amount of work" in done.report["reason"]
+    assert done.code == 2 and "a fixed amount of work" in done.err
 
 
 def compile_library(path, source, *flags):

@@ -6,16 +6,29 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._devices import trace, watch
+from benchplan._devices import watch
 from benchplan._devices.probe import Counters, Gauges
-from tests.support.cards import CONTEXT_BYTES, uuid
-from tests.support.plans import duration, kinds
+from tests.support.cards import CONTEXT_BYTES, IDLE_BYTES, uuid
+from tests.support.plans import duration, kinds, lines
 
 pytestmark = pytest.mark.slow
 
 PAIRED = {"compare": "timing", "control": {}, "false_alarm_rate": 0.05}
 # Counts the launches, from 1, in $n.
 COUNT = "echo >> launches; n=$(wc -l < launches)\n"
+# Speaks the protocol, with times that no load can disturb.
+TIMED = """
+import os
+messages, orders = (os.path.join(os.environ["BENCHPLAN_BENCH"], n) for n in ("messages", "orders"))
+send = lambda fields: print('{"protocol": 1, %s}' % fields, file=open(messages, "w"), flush=True)
+send('"kind": "time", "name": "op"')
+for order, *numbers in map(str.split, open(orders)):
+    if order == "done":
+        break
+    send(f'"kind": "ran", "seconds": {int(numbers[1]) / 2}')
+"""
+ONLY_ALONE = '[ -z "$(echo $others)" ] || exit 1'
+UNLISTED_USE = f"add memory {CONTEXT_BYTES}; seen; add memory -{CONTEXT_BYTES}"
 
 
 @pytest.fixture(autouse=True)
@@ -24,12 +37,14 @@ def quick_and_patient(monkeypatch):
     monkeypatch.setattr(watch, "_WATCHING_SECONDS", 0.005)
     monkeypatch.setattr(watch, "_SEARCHING_SECONDS", 0.005)
     monkeypatch.setattr(watch, "_SETTLING_SECONDS", 0.01)
-    monkeypatch.setattr(trace, "_LONGEST_GAP_SECONDS", 60)
+    monkeypatch.setattr(watch, "_LONGEST_GAP_SECONDS", 60)
 
 
 @pytest.fixture
 def cards(install_cards):
-    return install_cards(1)
+    cards = install_cards(1)
+    cards.set("", driver="580.95")
+    return cards
 
 
 def run(bench, cards, script, **options):
@@ -53,6 +68,7 @@ def test_a_healthy_launch(bench, cards):
             "throttled_seconds": {"power cap": 0.2},
             "energy_joules": 2.5,
             "peak_memory_bytes": CONTEXT_BYTES,
+            "memory_share": 0.013,
             "own_processes": 1,
             "other_processes": 0,
             "used": True,
@@ -98,8 +114,45 @@ def test_a_fallback_to_the_cpu_is_an_error(bench, cards, script, options, who):
 
 
 def test_memory_alone_shows_a_use(bench, cards):
-    """As under MPS, where the driver lists no process of the workload's."""
-    assert run(bench, cards, f"add memory {CONTEXT_BYTES}; seen").status == "PASS"
+    """As for a workload in a container of its own, whose processes the driver does not list."""
+    assert run(bench, cards, UNLISTED_USE).status == "PASS"
+
+
+@pytest.mark.parametrize(
+    ("held", "script"),
+    [(0, f"add memory {CONTEXT_BYTES}; seen"), (CONTEXT_BYTES, UNLISTED_USE)],
+    ids=["comes and stays", "was there, and takes more for a while"],
+)
+def test_an_unlisted_tenant_is_not_the_workloads_use(bench, cards, held, script):
+    cards.set(0, memory=held)
+    done = run(bench, cards, script)
+    assert (done.status, done.health[0]["other_processes"]) == ("ERROR", 1)
+    assert "never used its card" in done.said
+
+
+@pytest.mark.parametrize(("afterwards", "status"), [("", "PASS"), (9, "ERROR")])
+def test_a_client_of_mps_is_the_workload_if_it_leaves_with_it(bench, cards, afterwards, status):
+    cards.set(0, pids=77, memory=CONTEXT_BYTES, mps_pids="")
+    script = f"set_card mps_pids 9; seen; set_card mps_pids '{afterwards}'"
+    assert run(bench, cards, script).status == status
+
+
+@pytest.mark.parametrize(
+    ("driver", "throttled"),
+    [
+        ("570.86.10", {}),
+        ("575.51.03", {"heat": 1, "power brake": 2}),
+        ("580.65.06", {"heat": 1, "power brake": 2}),
+        ("580.82.07", {"heat": 3, "power brake": 4}),
+        ("590.44", {"heat": 3, "power brake": 4}),
+    ],
+)
+def test_the_fields_of_throttling_follow_the_driver(bench, cards, driver, throttled):
+    fields = {"field251": 1, "field253": 2, "field269": 3, "field271": 4}
+    cards.set("", driver=driver)
+    cards.set(0, **dict.fromkeys(fields, 0))
+    script = "".join(f"add {name} {seconds}000000000; " for name, seconds in fields.items())
+    assert run(bench, cards, f"{script}use").health[0].get("throttled_seconds", {}) == throttled
 
 
 def test_a_crash_is_not_called_a_fallback(bench, cards):
@@ -107,16 +160,108 @@ def test_a_crash_is_not_called_a_fallback(bench, cards):
 
 
 def test_a_use_could_be_missed_between_looks_that_are_far_apart(bench, cards, monkeypatch):
-    monkeypatch.setattr(trace, "_LONGEST_GAP_SECONDS", 0)
+    monkeypatch.setattr(watch, "_LONGEST_GAP_SECONDS", 0)
     done = run(bench, cards, "true")
     assert (done.status, "used" in done.health[0]) == ("PASS", False)
 
 
-def test_one_process_on_the_card_while_two_take_turns_is_a_warning(bench, cards):
-    Path("work.py").write_text("from benchplan import bench; bench.time('op', int)")
-    script = f"[ $AIBENCH_TREATMENT_GROUP = 0 ] || use; {sys.executable} -S work.py"
-    done = run(bench, cards, script, format="bench", **PAIRED, max_pairs=2)
-    assert "only one process was ever on the card" in done.said
+def on_the_card(script):
+    """`script` runs while the side is on the card. `$others` says whether another was there."""
+    Path("work.py").write_text(TIMED)
+    return f"""
+    locked() {{ {{ flock 9; "$@"; }} 9> lock; }}
+    come() {{ others=$(cat "$card/pids"); set_card pids "$others $$"; add memory $size; }}
+    go() {{ set_card pids "$(sed s/$$// "$card/pids")"; add memory -$size; }}
+    size=${{SIZE:-{CONTEXT_BYTES}}}
+    if [ "$AIBENCH_TREATMENT_GROUP" != "$ON_THE_CPU" ]; then locked come; trap 'locked go' EXIT; fi
+    {script}
+    {sys.executable} -S work.py; seen"""
+
+
+def in_turns(bench, cards, script, **options):
+    done = run(bench, cards, on_the_card(script), format="bench", **PAIRED, **options)
+    done.together = [launch.get("turns", False) for launch in done.report["launches"]]
+    return done
+
+
+def test_sides_that_fit_take_turns_and_leave_room_for_each_other(bench, cards):
+    script = 'echo "$XLA_PYTHON_CLIENT_PREALLOCATE $TF_FORCE_GPU_ALLOW_GROWTH" >> seen'
+    done = in_turns(bench, cards, script, env={"TF_FORCE_GPU_ALLOW_GROWTH": "the plan's"})
+    assert (done.status, set(done.together)) == ("PASS", {True})
+    assert set(lines("seen")) == {"false the plan's"}
+
+
+def test_an_exclusive_card_never_gets_two_sides(bench, cards):
+    cards.set(0, mode=3)
+    done = in_turns(bench, cards, ONLY_ALONE)
+    assert (done.status, set(done.together)) == ("PASS", {False})
+
+
+@pytest.mark.parametrize(
+    ("script", "size", "tries", "reason"),
+    [
+        (ONLY_ALONE, 1, 4, "a side failed while both were on the card"),
+        ("", 36, 2, "the two nearly filled the card's memory"),
+    ],
+)
+def test_sides_that_do_not_fit_go_one_at_a_time(bench, cards, script, size, tries, reason):
+    done = in_turns(bench, cards, script, env={"SIZE": str(size * 2**30)})
+    assert (done.status, done.together[:tries]) == ("PASS", [True] * tries)
+    assert not any(done.together[tries:])
+    assert f"{reason}, so the sides were launched one at a time" in done.said
+
+
+def test_a_crash_that_comes_again_alone_is_an_error(bench, cards):
+    done = in_turns(bench, cards, "[ $AIBENCH_TREATMENT_GROUP = 0 ] || exit 3")
+    assert (done.status, len(done.together)) == ("ERROR", 6) and "exit code 3" in done.said
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_crash_that_comes_only_now_and_then_is_an_error(bench, cards, side):
+    script = f"if [ $AIBENCH_TREATMENT_GROUP = {side} ] && mkdir once; then exit 3; fi"
+    done = in_turns(bench, cards, script)
+    assert done.status == "ERROR" and "exit code 3" in done.said
+
+
+@pytest.mark.parametrize(
+    ("mode", "script", "said"),
+    [
+        (3, ONLY_ALONE, "between launches ("),
+        (0, ONLY_ALONE, "between launches ("),
+        (0, "", "between launches that take turns"),
+        (0, "set_card xid 31", "a kernel faulted"),
+    ],
+)
+def test_calibrate_shares_and_watches_a_card_as_the_gate_does(bench, cards, mode, script, said):
+    cards.set(0, mode=mode)
+    script = cards.functions + on_the_card(script)
+    bench.plan(script, on_platform={"accelerator": "nvidia"}, format="bench", **PAIRED)
+    done = bench.benchplan("calibrate", "plan.yml", bench.case, "--pairs", 5)
+    assert (bool(done.code), said in done.out + done.err) == ("fault" in said, True), done
+
+
+@pytest.mark.parametrize(("side", "who"), [("0", "the control"), ("1", "the workload")])
+def test_a_side_that_takes_its_turns_on_the_cpu_is_an_error(bench, cards, side, who):
+    done = in_turns(bench, cards, "", env={"ON_THE_CPU": side})
+    assert done.status == "ERROR" and done.said.startswith(f"{who} never used its card")
+
+
+@pytest.mark.parametrize("xid", [13, 31, 43])
+def test_a_kernel_that_faults_unnoticed_is_an_error(bench, cards, xid):
+    done = run(bench, cards, f"use; set_card xid {xid}")
+    assert kinds(done.report) == [("error", "crash")] and f"faulted (Xid {xid}," in done.said
+
+
+@pytest.mark.parametrize(("ending", "said"), [("true", "faulted (Xid 31"), ("exit 3", "code 3")])
+def test_a_fault_in_turns_is_not_tried_again_alone(bench, cards, ending, said):
+    script = f"if mkdir once; then set_card xid 31; {ending}; fi"
+    done = in_turns(bench, cards, script)
+    assert (done.status, all(done.together)) == ("ERROR", True) and said in done.said
+
+
+def test_memory_that_moves_in_one_launch_only_is_no_use_of_the_card(bench, cards):
+    script = f"{COUNT}if [ $n -le 2 ]; then {UNLISTED_USE}; fi; {duration(1)}"
+    assert "never used its card" in run(bench, cards, script, **PAIRED).said
 
 
 @pytest.mark.parametrize(
@@ -178,6 +323,7 @@ def test_a_driver_that_hangs_is_a_fault(monkeypatch):
     [
         ("add field270 5000000000", "the card was throttled by heat"),
         ("set_card pids 77", "another process came onto the card"),
+        (f"add memory {CONTEXT_BYTES}", "another process came onto the card"),
     ],
 )
 def test_a_disturbed_pair_is_left_out_whole(bench, cards, launch, event, reason):
@@ -189,7 +335,7 @@ def test_a_disturbed_pair_is_left_out_whole(bench, cards, launch, event, reason)
 
     def after_the_tenant_left(self):
         if Path("clear").exists():
-            cards.set(0, pids="")
+            cards.set(0, pids="", memory=IDLE_BYTES)
         return ready(self)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -226,8 +372,9 @@ def test_a_named_series_that_the_driver_lacks_is_an_error(bench, install_cards):
     assert done.status == "ERROR" and "device energy" in done.said
 
 
-def test_a_tenant_that_was_there_first_is_a_warning_and_costs_no_pair(bench, cards):
-    cards.set(0, pids=77)
+@pytest.mark.parametrize("tenant", [{"pids": 77}, {"memory": CONTEXT_BYTES}])
+def test_a_tenant_that_was_there_first_is_a_warning_and_costs_no_pair(bench, cards, tenant):
+    cards.set(0, **tenant)
     done = run(bench, cards, f"use; {duration(1)}", **PAIRED)
     assert (done.status, done.health[0]["other_processes"]) == ("PASS", 1)
     assert "another process was on the card" in done.said and "left out" not in done.said

@@ -170,9 +170,9 @@ def test_compile_time_never_alarms(project):
         assert project.add(0, series=[series(value, "compile_duration")]).code == 0
 
 
-def against_control(project, value, slowdown, flags=()):
+def against_control(project, value, slowdown, **fields):
     row = Comparison("time", "same", slowdown=slowdown, pairs=6)
-    return project.add(value, comparisons=[row], flags=flags).code
+    return project.add(value, comparisons=[row], **fields).code
 
 
 def test_one_control_cancels_the_machine(project):
@@ -180,10 +180,33 @@ def test_one_control_cancels_the_machine(project):
     assert [against_control(project, *run) for run in runs] == [0] * 9 + [1]
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "said"),
+    [
+        ("allocations", [0] * 6 + [500] * 2, "allocations is up from 0 to 500"),
+        ("hit rate", [90] * 6 + [0] * 2, "hit rate is down from 90 to 0"),
+        ("score", [1000] * 6 + [100] * 2, "score is 10.00x lower"),
+        ("score", [100] * 6 + [1000] * 2, "score is 10.00x higher"),
+    ],
+)
+def test_zeros_and_either_way_of_an_unknown_direction_are_steps(project, name, values, said):
+    runs = [project.add(0, series=[series(value, name, "")]) for value in values]
+    assert ([run.code for run in runs], said in runs[-1].out) == ([0] * 7 + [1], True)
+
+
+@pytest.mark.slow
+def test_a_control_that_moves_to_a_faster_release_is_no_step(bench):
+    for day, control in enumerate([20] * 5 + [10] * 2, 1):
+        sides = {"env": {"T": 10}, "control": {"env": {"T": control}}}
+        assert bench.plan(duration("$T"), compare="timing", **sides).run().code == 0
+        flags = ["--commit", f"c{day}", "--commit-time", f"2026-01-0{day}T00:00:00+00:00"]
+        assert bench.benchplan("history", "store", "out", *flags).code == 0
+
+
 def test_moving_control_leaves_the_measured_values(project):
     runs = [(100, 1.0)] * 5 + [(200, 2.0), (200, 1.0)]
     codes = [
-        against_control(project, *run, ["--control-commit", f"parent{at}"])
+        against_control(project, *run, stamp={"control_commit": f"parent{at}"})
         for at, run in enumerate(runs)
     ]
     assert codes == [0] * 6 + [1]
@@ -373,7 +396,7 @@ def test_a_step_comes_with_the_command_that_bisects_it(project, fields, start):
 
 
 def test_the_printed_command_chooses_its_case_of_a_matrix(bench):
-    bench.plan(duration("$(cat seconds)"), matrix={"shape": ["2 x 2", "4,4"]})
+    bench.plan(duration("$(cat seconds)"), matrix={"shape": ["2 x 2", "4,4"]}, env={"S": "{shape}"})
     for number, seconds in enumerate([1] * 5 + [2] * 2):
         Path("seconds").write_text(str(seconds))
         bench.run("--param", "shape=2 x 2")

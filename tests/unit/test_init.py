@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchplan._init import source, starlark
+from benchplan._init import editing, source
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -32,7 +32,7 @@ def root(tmp_path, monkeypatch):
 
 def installed_from(monkeypatch, record):
     distribution = SimpleNamespace(read_text=lambda _: record and json.dumps(record))
-    monkeypatch.setattr(source.metadata, "distribution", lambda _: distribution)
+    monkeypatch.setattr(source, "metadata", SimpleNamespace(distribution=lambda _: distribution))
 
 
 def put(folder, files):
@@ -49,7 +49,7 @@ def snapshot(folder):
 
 
 def calls(file, function):
-    return [call.keywords for call in starlark.read(Path(file)).find(function)]
+    return [call.keywords for call in editing.read(Path(file)).find(function)]
 
 
 def git(folder, *words):
@@ -66,7 +66,9 @@ def test_the_plan_passes_and_has_no_warnings(benchplan, rules):
 def test_the_plans_advice_works(benchplan, rules, root):
     benchplan("init", "--from", rules)
     plan = root / "ci/plan.yml"
-    plan.write_text(plan.read_text().replace("# h100", "h100").replace("    compare: no\n", ""))
+    plan.write_text(
+        plan.read_text().replace("# h100", "h100").replace("    compare: outputs\n", "")
+    )
     assert benchplan("run", plan, "smoke/hello/cpu", "--out", "out").code == 1
     assert benchplan("accept", plan, "--results", "out").code == 0
     assert list(root.glob("ci/golden/**/baseline.json"))
@@ -126,7 +128,7 @@ def test_a_workspace_calls_each_setup_macro_once(benchplan, rules, root):
     put(root, {"WORKSPACE": "py_repositories()\n", "MODULE.bazel": "# Bzlmod is the default.\n"})
     benchplan("init", "--from", "../rules")
     assert benchplan("init", "--package", ".").code == 0
-    made = [call.function for call in starlark.read(root / "WORKSPACE").calls]
+    made = [call.function for call in editing.read(root / "WORKSPACE").calls]
     assert [name for name in made if name != "load"] == [
         *("py_repositories", "local_repository", "benchplan_dependencies"),
         *("benchplan_plan", "plan_environments", "benchplan_plan", "root_plan_environments"),

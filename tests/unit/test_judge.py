@@ -12,17 +12,20 @@ from benchplan._judge.case import judge
 from benchplan._judge.record import Ruling
 from benchplan._judge.referee import CaseReferee
 from benchplan._model import pooling
-from benchplan._model.baseline import Baseline
 from benchplan._model.case import Accuracy, Build, Case, Criteria, Platform, Sampling
 from benchplan._model.case_id import CaseId
+from benchplan._model.experiment import Experiment
+from benchplan._model.health import Health
 from benchplan._model.obligations import Obligation
 from benchplan._model.observation import Ending, Launch, Observation, OutputSummary
-from benchplan._model.references import References
+from benchplan._model.references import Baseline, References
 from benchplan._model.series import Check, Measurements, Series
+from benchplan._model.side import Side
 
-STORED = Case(CaseId("s", "w", "p"), Platform("p"), "s/w/p", Build("run"))
+STORED = Experiment.of(Case(CaseId("s", "w", "p"), Platform("p"), "s/w/p", Build("run")))
 TIMED = replace(STORED, criteria=Criteria(outputs=False))
-PAIRED = replace(TIMED, control=Build("old"))
+PAIRED = replace(TIMED, control=Side(Build("old")))
+LENIENT = replace(PAIRED, criteria=replace(PAIRED.criteria, inconclusive="pass"))
 
 
 def one(value, name="t", unit="ms"):
@@ -102,13 +105,14 @@ def test_a_launch_stopped_from_outside_is_never_excused():
     ],
 )
 def test_a_gate_that_stopped_early(pairs, status, words):
-    verdict = paired(pairs)
+    assert paired(pairs).red
+    verdict = paired(pairs, LENIENT)
     assert (verdict.status, words in verdict.reason) == (status, True)
 
 
 def test_a_throughput_that_fell_in_every_pair_is_glaring_too():
-    assert paired([(9, 1)] * 3, unit="GFlops").status == "ERROR"
-    assert paired([(1, 9)] * 3, unit="GFlops").status == "SKIP"
+    assert paired([(9, 1)] * 3, LENIENT, unit="GFlops").status == "ERROR"
+    assert paired([(1, 9)] * 3, LENIENT, unit="GFlops").status == "SKIP"
 
 
 @pytest.mark.parametrize(
@@ -144,22 +148,71 @@ def test_a_time_of_zero_is_an_error_even_where_nothing_is_compared(series, warmu
     assert judge(unselected, [bad, good], References()).status == "PASS"
 
 
-@pytest.mark.parametrize(
-    ("new", "word", "status"), [(50, "changed", "PASS"), (200, "slower", "FAIL")]
-)
-def test_a_guessed_direction_is_never_faster_and_is_warned_of(new, word, status):
+@pytest.mark.parametrize(("new", "word"), [(50, "changed"), (200, "slower"), (99, "same")])
+def test_a_change_in_an_unknown_direction_fails_either_way(new, word):
     what = {"name": "score", "unit": "points"}
     stored = judge(TIMED, [launch(one(new, **what))], References(Baseline([one(100, **what)])))
-    for verdict in (stored, paired([(100, new)] * 12, **what)):
-        assert (verdict.status, verdict.comparisons[0].verdict) == (status, word)
-        (warning,) = (finding.message for finding in verdict.findings if finding.is_warning)
-        assert "only a guess" in warning and "faster" not in warning
-        assert (verdict.ratio is None) == (word == "changed")
+    for verdict in (stored, paired([(100, new)] * 13, **what)):
+        assert (verdict.red, verdict.comparisons[0].verdict) == (word != "same", word)
+        assert ("give its name in `direction`" in verdict.reason) == verdict.red
+
+
+def test_a_noisy_fall_in_an_unknown_direction_is_not_taken_for_no_change():
+    pairs = [(100, 100), (100, 100), (100, 50)] * 3
+    assert paired(pairs).status == "PASS"
+    assert kinds(paired(pairs, name="score", unit="")) == [("failure", "inconclusive")]
+
+
+@pytest.mark.parametrize(
+    ("spread", "now", "word"),
+    [(0, 108, "slower"), (0.1, 108, "same"), (0.1, 130, "slower"), (0.6, 120, "slower")],
+)
+def test_a_baselines_spread_excuses_only_a_little(spread, now, word):
+    stored = References(Baseline([replace(one(100), spread=spread)]))
+    verdict = judge(TIMED, [launch(one(now))], stored)
+    assert (verdict.comparisons[0].verdict, verdict.red) == (word, word != "same")
+
+
+@pytest.mark.parametrize(("unit", "power"), [("ms", 1), ("GB/s", -1)])
+def test_a_baseline_and_a_run_are_each_known_by_their_best_launch(unit, power):
+    def run(times, references, case=TIMED):
+        return judge(case, [launch(one(time**power, unit=unit)) for time in times], references)
+
+    stored = References(Baseline(run([130, 131, 100, 130, 132], References()).series))
+    assert not run([131, 130, 130, 101], stored).red
+    assert run([130] * 9, stored).red
+    assert run([300, 100], stored).red and run([300, 300, 300, 100], stored).red
+    assert not run([300, 100, 100], stored).red
+    assert run([131, 130, 130, 101], stored, replace(TIMED, sampling=Sampling(repeat=3))).red
+
+
+@pytest.mark.parametrize(("hot", "status"), [(1, "PASS"), (2, "FAIL")])
+def test_times_from_a_card_that_was_mostly_disturbed_are_inconclusive(hot, status):
+    cards = [Health("card", disturbance="it was hot" * (number < hot)) for number in range(3)]
+    launches = [replace(launch(one(1)), launch=Launch(health=[card])) for card in cards]
+    verdict = judge(TIMED, launches, References(Baseline([one(1)])))
+    assert (verdict.status, "in most launches it was hot" in verdict.reason) == (status, hot == 2)
 
 
 def test_pairs_that_all_tie_are_warned_of():
     assert kinds(paired([(2, 2)] * 6, unit="s")) == [("note", "resolution")]
     assert kinds(paired([(2, 2)] * 6 + [(2, 2.001)], unit="s")) == []
+
+
+@pytest.mark.parametrize("params", [{"rows": "16"}, {"n": "16", "dtype": "f32"}, {"N": "16"}, {}])
+def test_other_parameters_are_other_work_to_a_control(params):
+    old, new = replace(one(1), params={"n": "16"}), replace(one(1), params=params)
+    verdict = judge(PAIRED, [launch(old, side="control"), launch(new)], References())
+    assert (verdict.red, verdict.lost) == (True, ["series t [n=16]"])
+    stored = judge(TIMED, [launch(new)], References(Baseline([old])))
+    assert stored.red == ("rows" in params)
+
+
+def test_a_series_that_is_renamed_in_metrics_too_is_lost():
+    reading = replace(PAIRED.reading, metrics=["u"])
+    renamed = replace(PAIRED, purpose="compare", reading=reading, control_metrics=["t"])
+    verdict = judge(renamed, [launch(one(1), side="control"), launch(one(9, "u"))], References())
+    assert (verdict.red, verdict.lost) == (True, ["series t"])
 
 
 def test_a_series_that_stops_coming_is_an_error():
@@ -178,5 +231,5 @@ def test_samples_keep_their_launch():
 
 def test_waiting_for_min_samples_summarises_nothing(monkeypatch):
     monkeypatch.setattr(pooling, "summarize", pytest.fail)
-    referee = CaseReferee(replace(TIMED, sampling=Sampling(min_samples=1000)))
+    referee = CaseReferee(replace(TIMED, sampling=Sampling(min_samples=1000)), References())
     assert [referee.wants_more(launch(one(1))) for _ in range(1000)] == [True] * 999 + [False]

@@ -8,14 +8,14 @@ import pytest
 from msgspec.structs import replace
 
 from benchplan._judge.case import judge
-from benchplan._model.baseline import Baseline
-from benchplan._model.case import Build, Case, Criteria, Platform
+from benchplan._model.case import Build, Case, Criteria, Platform, Sampling
 from benchplan._model.case_id import CaseId
+from benchplan._model.experiment import Experiment
 from benchplan._model.observation import Launch, Observation
-from benchplan._model.references import References
+from benchplan._model.references import Baseline, References
 from benchplan._model.series import Measurements, Series
 from benchplan._model.statistics import summarize
-from benchplan._workflows.calibration_noise import recommendation
+from benchplan._workflows.calibrate import recommendation
 from tests.support.plans import lines, metric
 
 # The median stays, the fastest samples double, and the slowest halve.
@@ -33,7 +33,8 @@ done
 
 def case_with(statistic):
     criteria = Criteria(outputs=False, launch_statistic=statistic)
-    return Case(CaseId("s", "w", "p"), Platform("p"), "s/w/p", Build("run"), criteria=criteria)
+    case = Case(CaseId("s", "w", "p"), Platform("p"), "s/w/p", Build("run"), criteria=criteria)
+    return Experiment.of(case)
 
 
 def timed(values, **fields):
@@ -48,7 +49,7 @@ def both_ways(statistic, old, new):
     case = case_with(statistic)
     stored = judge(case, [launch(new)], References(Baseline([old])))
     pairs = [launch(old, "control"), launch(new)] * 12
-    return stored, judge(replace(case, control=Build("old")), pairs, References())
+    return stored, judge(replace(case, control=case.treatment), pairs, References())
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,8 @@ def test_it_acts_against_a_baseline_and_a_control_alike(statistic, word, figures
 
 def test_one_lucky_launch_does_not_stand_for_all():
     launches = [launch(timed(values)) for values in (NEW, OLD, NEW)]
-    (row,) = judge(case_with("p0"), launches, References(Baseline([timed(OLD)]))).comparisons
+    case = replace(case_with("p0"), sampling=Sampling(repeat=3))
+    (row,) = judge(case, launches, References(Baseline([timed(OLD)]))).comparisons
     assert (row.verdict, row.current) == ("slower", 20)
 
 
@@ -156,4 +158,4 @@ def test_calibrate_counts_on_the_cases_share_of_the_runs_rate(bench):
     bench.plan(metric(1), format="observer")
     plan = json.loads(Path("plan.yml").read_text()) | {"CONST": {"run_false_alarm_rate": 1e-5}}
     Path("plan.yml").write_text(json.dumps(plan))
-    assert "in 167 pairs" in bench.benchplan("calibrate", "plan.yml", bench.case, "--pairs", 5).out
+    assert "in 667 pairs" in bench.benchplan("calibrate", "plan.yml", bench.case, "--pairs", 5).out

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchplan._base.errors import InputError
-from benchplan._devices import flags, leases
+from benchplan._devices import leases
 from benchplan._devices.claim import claimed
 from benchplan._devices.leases import lease, lease_folder
 from benchplan._plan.loader import load_plan
@@ -82,7 +82,7 @@ def test_untimed_cases_wait_for_a_timed_one_and_not_for_each_other(bench):
 def test_an_untimed_case_that_can_wait_no_longer_runs(bench):
     bench.plan()
     (case,), said = load_plan(Path("plan.yml"), Path()).cases, []
-    with lease(["cpu"], 1, 0, pytest.fail), claimed(case, 0, said.append):
+    with lease(["cpu"], 1, 0, pytest.fail), claimed(case, 0, said.append, timed=False):
         assert said[0].startswith("running without a lease")
 
 
@@ -126,7 +126,7 @@ def test_deleting_a_held_lock_does_not_free_it(delete):
 
 
 def test_files_alone_hold_where_there_are_no_flags(monkeypatch):
-    monkeypatch.setattr(flags.Flags, "_ask", lambda *_: [])
+    monkeypatch.setattr(leases.Flags, "_ask", lambda *_: [])
     with lease(["a"], 1, 0, pytest.fail):
         assert not is_free("a")
 

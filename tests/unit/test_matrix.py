@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._bazel.suites import suite_table
+from benchplan._bazel.targets import suite_table
 from benchplan._model.case_id import CaseId
 from benchplan._plan.loader import load_plan
 from tests.support.plans import duration
@@ -154,13 +154,13 @@ MANY = list(range(50))
         (f"matrix: {{n: {MANY}, dtype: {MANY}, k: {MANY}}}", 2, "limit of 100,000 cases; remove"),
         ("matrix: {n: ['a b', a_b], dtype: x}", 2, "have the same label"),
         (f"matrix: {{n: {'x' * 150}, dtype: {'x' * 150}}}", 2, "too long for a file's name"),
-        ("matrix: {n: 1, dtype: x, k: [1, 2]}", 0, "the axis 'k' does not reach 'softmax'"),
-        ("matrix_exclude: [{n: 265}]", 0, "'n=265' under matrix_exclude matches no case"),
-        ("matrix_overrides: {n=265: {retry: 1}}", 0, "under matrix_overrides matches no case"),
+        ("matrix: {n: 1, dtype: x, k: [1, 2]}", 2, "the axis 'k' does not reach 'softmax'"),
+        ("matrix_exclude: [{n: 265}]", 2, "'n=265' under matrix_exclude matches no case"),
+        ("matrix_overrides: {n=265: {retry: 1}}", 2, "under matrix_overrides matches no case"),
         ("matrix_overrides: {large: {retry: 1}}", 2, "is no combination; write it as in a label"),
         ("args: ['{dtpye}', '{n}']", 2, "did you mean {dtype}?"),
         ("tolerance: {t: lax}", 2, "'t' must be a fraction or percentage"),
-        ("tolerance: {t: 10}", 0, "means 1000%; write that, or 10%"),
+        ("tolerance: {t: 10}", 2, "would mean 1000%; write that, or 10%"),
         ("tolerance: {'!t': 9%}", 2, "only 'metrics' can leave series out"),
         ("limits: {t: 5}", 2, "needs 'max' or 'min'; write such as {max: 0}"),
         ("limits: {t: {maximum: 5}}", 2, "needs 'max' or 'min'"),

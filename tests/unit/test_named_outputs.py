@@ -11,8 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from benchplan import bench as api
-from benchplan._runner import run as run_case
-from benchplan._workflows.commits.taken import with_itself_as_control
+from benchplan._cli import _package_options
 from benchplan.bench import _arrays
 from tests.support.outputs import save
 from tests.support.plans import duration, kinds, metric
@@ -81,7 +80,7 @@ def test_the_reference_is_the_computed_one_then_the_golden_then_the_control(run)
     done = run(
         {"all.npz": {"a": X, "b": X, "c": X}},
         references={"a.npy": X.astype("f8")},
-        theirs={"all.npz": {"a": -X, "b": -X, "c": X, "dropped": X}},
+        theirs={"all.npz": {"a": -X, "b": -X, "c": X}},
     )
     assert done.status == "PASS"
     assert rows(done) == [("a", "computed", True), ("b", "golden", True), ("c", "control", True)]
@@ -92,9 +91,9 @@ def test_the_control_stands_in_for_a_golden(run, compare):
     options = {"script": metric(1), "format": "observer", "compare": compare}
     assert run({"y.npy": X}, theirs={"y.npy": X}, **options).status == "PASS"
     done = run({"y.npy": X}, theirs={"y.npy": -X, "z.npy": X}, **options)
-    assert rows(done) == [("y", "control", False), ("z", "control", False)]
+    assert rows(done) == [("y", "control", False)] and done.report["lost"] == ["output z"]
     done = run({"y.npy": X, "new.npy": X}, theirs={"y.npy": X}, **options)
-    assert done.status == "ERROR" and "no reference for the output new." in done.report["reason"]
+    assert done.status == "PASS" and "nothing was there to compare: output new" in done.out
 
 
 def test_compare_outputs_adds_the_control_to_any_other_reference(bench, run):
@@ -111,21 +110,20 @@ def test_compare_outputs_adds_the_control_to_any_other_reference(bench, run):
     [
         ({"y.npy": X}, "", "PASS"),
         ({"y.npy": -X}, "", "FAIL"),
-        ({}, "", "FAIL"),
-        ({"y.npy": X}, f'[ "$AIBENCH_TREATMENT_GROUP" = 1 ] || {metric(1)}', "ERROR"),
+        ({}, "", "ERROR"),
+        ({"y.npy": X}, f'[ "$AIBENCH_TREATMENT_GROUP" = 1 ] || {metric(1)}', "FAIL"),
     ],
 )
 def test_a_comparison_of_commits_times_only_what_gives_times(
     run, monkeypatch, ours, script, status
 ):
-    def build_job(request, scratch):
-        # A commit would be found identical here, and not be launched.
-        case = with_itself_as_control(replace(request.case, control=None), 0.001)
-        case = replace(case, control_is_commit=False)
-        return original(replace(request, case=case), scratch)
+    def against(*args):
+        planned = original(*args)
+        criteria = replace(planned.criteria, timing=True, timing_optional=True)
+        return replace(planned, criteria=criteria)
 
-    original = run_case.build_job
-    monkeypatch.setattr(run_case, "build_job", build_job)
+    original = _package_options.planned
+    monkeypatch.setattr(_package_options, "planned", against)
     assert run(ours, theirs={"y.npy": X}, script=script, format="observer").status == status
 
 
@@ -172,6 +170,18 @@ def test_the_first_pattern_that_fits_decides(run):
     assert done.report["errors"][0].startswith("the pattern 'why' in `outputs` matches no output")
 
 
+@pytest.mark.parametrize(("pattern", "code"), [("y", 0), ("why", 1)])
+def test_a_pattern_of_the_suite_must_match_in_some_case(bench, run, pattern, code):
+    run({"y.npy": X}, {"y.npy": X})
+    plan = json.loads(Path("plan.yml").read_text())
+    del plan["SUITES"]["s"]["workloads"]["w"]["outputs"]
+    plan["SUITES"]["s"]["outputs"] = {pattern: {"atol": 0}}
+    Path("plan.yml").write_text(json.dumps(plan))
+    assert bench.run().status == "PASS"
+    done = bench.benchplan("report", "out", "--out", "page", "--plan", "plan.yml")
+    assert (done.code, "matched no output in any case" in done.out) == (code, bool(code))
+
+
 def test_one_name_in_two_files_is_told_apart(run):
     done = run({"a.npz": {"y": X}, "b.npz": {"y": X}}, {"a.npz": {"y": X}, "b.npz": {"y": -X}})
     assert rows(done) == [
@@ -181,22 +191,38 @@ def test_one_name_in_two_files_is_told_apart(run):
 
 
 @pytest.mark.parametrize(
-    ("options", "warned"),
+    ("options", "refused"),
     [
-        ({"outputs": None}, ["outputs/y.npy"]),
-        ({"outputs": False}, []),
+        ({"outputs": None}, ["result.npy", "outputs/y.txt"]),
         ({"outputs": True}, ["result.npy", "outputs/y.txt"]),
+        ({"outputs": True, "precision": "untested"}, ["outputs/y.txt"]),
+        ({"outputs": None, "precision": "untested"}, []),
+        ({"outputs": False}, []),
     ],
 )
-def test_a_file_that_is_not_judged_is_warned_of(bench, run, options, warned):
-    put(GOLDEN, {"y.npy": X})
-    bench.plan().golden(1)
-    script = duration(1) + 'touch "$1/result.npy" "$1/outputs/.hidden.npy"'
-    done = run(
-        {"y.npy": X, "y.txt": b""}, script=script, compare="yes", precision="untested", **options
-    )
-    assert done.status == "PASS"
-    assert [item["message"].split()[0] for item in done.report["findings"]] == warned
+def test_an_output_that_is_not_judged_is_an_error_unless_the_plan_says_so(run, options, refused):
+    files = {"y.npy": X, "y.txt": b""}
+    script = metric(1) + 'touch "$1/result.npy" "$1/outputs/.hidden.npy"'
+    done = run(files, theirs=files, script=script, format="observer", compare="yes", **options)
+    assert done.status == ("ERROR" if refused else "PASS")
+    assert [message.split()[0] for message in done.report["errors"]] == refused
+
+
+def test_outputs_are_judged_without_any_option(run):
+    options = {"script": metric(1), "format": "observer", "compare": "yes", "outputs": None}
+    done = run({"y.npy": -X}, {"y.npy": X}, {"y.npy": X}, **options)
+    assert (done.status, rows(done)) == ("FAIL", [("y", "computed", False)])
+
+
+def test_accept_records_a_dtype_that_may_then_only_widen(bench, run):
+    def status(dtype):
+        return run({"y.npy": X.astype(dtype)}, {"y.npy": X.astype("f8")}).status
+
+    assert (status("f4"), bench.accept().code, stored()) == ("PASS", 0, [])
+    assert (status("f8"), status("f2"), bench.accept().code) == ("PASS", "FAIL", 1)
+    assert (accept(bench, "--replace-outputs").code, status("f2")) == (0, "PASS")
+    (GOLDEN.parent / "dtypes.json").write_text('{"format_version": 1, "dtypes": {"y": "half?"}}')
+    assert status("f2") == "ERROR"
 
 
 def test_a_bad_file_is_blamed_on_its_owner(bench, run):
@@ -253,7 +279,7 @@ def test_accept_stores_only_what_needs_a_golden_and_has_changed(bench, run):
 
 @pytest.mark.parametrize(
     ("values", "reference", "codes"),
-    [([1, np.nan], None, [1, 0]), ([np.nan], None, [1, 1]), ([1.0], [2.0], [1, 1])],
+    [([1, np.nan], None, [1, 0]), ([np.nan, np.inf], None, [1, 1]), ([1.0], [2.0], [1, 1])],
 )
 def test_accept_is_wary_of_wrong_outputs(bench, run, values, reference, codes):
     run({"y.npy": np.array(values)}, reference and {"y.npy": np.array(reference)})
@@ -286,8 +312,8 @@ x = np.linspace(1, 2, 12).reshape(3, 4)
 for dtype in (ml_dtypes.bfloat16, ml_dtypes.float8_e5m2, ">f4"):
     bench.output("y", x.T.astype(dtype), params={"dtype": np.dtype(dtype).name}, reference=x.T)
 params = {"b": "../2", "a": 1}
-for value in (1, int(sys.argv[1])):
-    bench.output("ids", [value], params=dict(sorted(params.items())) if sys.argv[2:] else params)
+params = dict(sorted(params.items())) if sys.argv[2:] else params
+bench.output("ids", [int(sys.argv[1])], params=params)
 """
 
 
@@ -299,12 +325,12 @@ def test_bench_output_needs_no_option(bench):
     Path("work.py").write_text(SCRIPT)
     done = run("2")
     assert (done.status, [passed for _, _, passed in rows(done)]) == ("ERROR", [True] * 3)
-    assert bench.accept().code == 0 and len(stored()) == 2
+    assert bench.accept().code == 0 and len(stored()) == 1
     assert run("2", "in another order").status == "PASS"
     (failure,) = run("3").report["failures"]
-    assert failure.startswith("the output ids [b=../2, a=1, occurrence=2] differs")
+    assert failure.startswith("the output ids [b=../2, a=1] differs")
     Path("work.py").write_text("from benchplan import bench; bench.check('ran', True)")
-    assert len(run().report["failures"]) == 2
+    assert len(run().report["failures"]) == 1
 
 
 @pytest.mark.parametrize("shape", [(), (0, 9), (25,), (9, 2), (2, 3, 11)])

@@ -13,11 +13,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchplan._formats.outputs import blocks
-from benchplan._formats.outputs.folder import read_outputs
+from benchplan._formats.outputs import closeness
+from benchplan._formats.outputs.arrays import ArrayError, read_outputs
 from benchplan._formats.outputs.named import compare_all
-from benchplan._formats.outputs.stored import ArrayError
-from benchplan._judge.named_outputs import comparison_finding
+from benchplan._judge.outputs import comparison_finding
 from benchplan._model.outputs import Closeness
 from tests.support.outputs import safetensors, save
 
@@ -61,6 +60,26 @@ def test_rounding_passes_and_being_15_percent_wrong_does_not(verdict, dtype):
     assert verdict((1.15 * exact).astype(dtype), exact).startswith("failure")
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", BF16])
+@pytest.mark.parametrize("spread", [1, 8])
+def test_a_softmax_may_be_rounded_and_not_reversed_or_scaled(verdict, dtype, spread):
+    powers = np.exp(spread * np.random.default_rng(0).random(200_000))
+    exact = powers / powers.sum()
+    honest = powers.astype("f4") / np.cumsum(powers.astype("f4"))[-1] if dtype != "f8" else exact
+    assert verdict(honest.astype(dtype), exact) == "pass"
+    for wrong in (exact[::-1], 1.05 * exact):
+        assert verdict(wrong.astype(dtype), exact).startswith("failure")
+
+
+@pytest.mark.parametrize("dtype", ["f4", BF16])
+def test_a_small_product_may_cancel_and_a_mask_hides_no_error(verdict, dtype):
+    a, b = np.random.default_rng(0).normal(size=(2, 256, 256)).astype(dtype).astype("f4") / 2**10
+    exact, honest = a.astype("f8") @ b, (a @ b).astype(dtype)
+    exact[0, 0] = honest[0, 0] = -(2.0**30)
+    assert verdict(honest, exact) == "pass"
+    assert verdict(honest.T.copy(), exact).startswith("failure")
+
+
 def test_fp8_must_equal_a_reference_of_its_own_dtype(verdict):
     assert "is 1.875 and should be 2" in verdict(np.array([1.875], E4M3), np.array([2], E4M3))
 
@@ -101,11 +120,14 @@ def test_a_failure_names_the_share_and_the_worst_element(verdict):
         ([1, 1], [1, NAN], {}, "is 1.0 and should be nan"),
         ([1, -INF], [1, INF], {}, "failure"),
         ([NAN], [NAN], {}, "error: the output y cannot be judged"),
-        ([0, 0], [1e-9, 0], {}, "failure: the output y is all zeros"),
+        ([0, 0], [1e-9, 0], {}, "failure"),
         ([0, 0, NAN], [0, 5, NAN], {"atol": 10}, "failure: the output y is all zeros"),
         ([0, 0, 0], [0, 0, 5], {"mismatch": 0.5}, "failure: the output y is all zeros"),
         ([0, 0], [0, 0], {}, "pass"),
-        ([2e-9], [1e-9], {}, "note: the output y is hardly judged"),
+        ([INF, -INF, NAN], [INF, -INF, NAN], {}, "error: the output y cannot be judged"),
+        ([1e-6, 0], [0, 0], {}, "pass"),
+        ([2e-9], [1e-9], {}, "failure"),
+        ([2e-9], [1e-9], {"atol": 1e-5}, "note: the output y is hardly judged"),
         ([2e-9], [1e-9], {"atol": 0}, "failure"),
         ([1.04], [1], {"rtol": 0.05}, "pass"),
         (2, 1, {}, "at [], is 2.0"),
@@ -145,8 +167,8 @@ def test_any_file_and_memory_order_finds_the_same_element(tmp_path_factory, shap
         name = random.choice(["y.npy", "any.npz"])
         save(folder / side / name, array if name == "y.npy" else {"y": array})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, "_BLOCK", 5)
-        patch.setattr(blocks, "_RUN", random.choice([2, 4, 10]))
+        patch.setattr(closeness, "_BLOCK", 5)
+        patch.setattr(closeness, "_RUN", random.choice([2, 4, 10]))
         found = compared(folder).difference
     assert (found.count, found.worst.index, found.largest) == (1, index, wanted.size)
 

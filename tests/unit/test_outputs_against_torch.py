@@ -32,5 +32,5 @@ def test_the_verdicts_differ_only_as_the_docs_say(bench, torch_python):
         for (_, before), (step, after) in itertools.pairwise(steps.items())
         if before != after
     )
-    assert set(differences) == {"both NaN", "wider reference", "rounding", "all NaN", "all zeros"}
+    assert set(differences) == {"both NaN", "wider reference", "rounding", "small", "not finite"}
     assert differences["rounding"] < len(theirs) / 100

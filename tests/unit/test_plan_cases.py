@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
 from benchplan._model.case import Accuracy, Build, Case, Criteria, Platform, Reading, Sampling
-from benchplan._model.case_id import CaseId
+from benchplan._model.case_id import CaseId, slug
 from benchplan._model.codec import decode, encode
-from benchplan._model.invocation import command, fill
-from benchplan._model.labels import slug
+from benchplan._model.experiment import Experiment
 from benchplan._model.obligations import Obligation
+from benchplan._model.side import command, fill
 from benchplan._plan.loader import load_plan
 
 
@@ -43,7 +43,7 @@ def test_the_smallest_plan_takes_the_defaults_of_the_model(load, tmp_path):
         "s/w/cpu",
         Build("run"),
         reading=Reading("plaidml", metrics=["execution_duration"]),
-        criteria=Criteria(stored_tolerance=0.25),
+        criteria=Criteria(stored_tolerance=0.25, measures_again=False),
     )
     assert (plan.warnings, plan.golden) == ([], tmp_path / "golden")
 
@@ -58,7 +58,7 @@ def test_the_smallest_plan_takes_the_defaults_of_the_model(load, tmp_path):
     ],
 )
 def test_only_a_bench_workload_with_a_control_takes_turns(load, options, turns):
-    assert load(options).cases[0].takes_turns == turns
+    assert Experiment.of(load(options).cases[0]).takes_turns == turns
 
 
 @pytest.mark.parametrize(("text", "name"), [("P10", "p10"), ("median", "p50"), ("Mean", "mean")])
@@ -159,6 +159,7 @@ def test_every_option_reaches_its_field(load):
         soft_fail=True,
         launch_statistic="p10",
         shares_run_rate=False,
+        budget_follows_rate=False,
     )
     assert (case.pass_env, case.timeout_minutes, case.retry, case.device_count) == (
         ["TOKEN"],
@@ -351,7 +352,7 @@ def test_empty_sections_are_quiet(load):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
 def test_a_resaved_plan_is_the_same_plan(load, tmp_path, encoding, ending):
-    plan = load("args:\n- |\n  é\n  b\ntimeuot: 1")
+    plan = load("args:\n- |\n  é\n  b\ndata: 1")
     plan.path.write_bytes(plan.path.read_text("utf-8").replace("\n", ending).encode(encoding))
     assert load_plan(plan.path, tmp_path) == plan
 

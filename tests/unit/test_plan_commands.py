@@ -34,7 +34,8 @@ def plan(tmp_path, monkeypatch):
     ("extra", "code", "strict_code", "message"),
     [
         ("", 0, 0, ""),
-        ("    retyr: 1", 0, 1, "plan.yml:14: warning: .*\n"),
+        ("    data: absent", 0, 1, "plan.yml:14: warning: .*\n"),
+        ("    retyr: 1", 2, 2, "plan.yml:14: unknown key .*\n"),
         ("    retry: x\n    skip: x", 2, 2, "plan.yml:14: .*\nplan.yml:15: .*\n"),
     ],
 )

@@ -104,7 +104,7 @@ def test_pip_lines_that_cannot_be_reproduced(read, line, message):
     ("text", "message"),
     [
         ("", "1: no dependencies"),
-        ("dependancies: [a]", "1: warning: .*did you mean 'dependencies'"),
+        ("dependancies: [a]", "1: .*did you mean 'dependencies'"),
         ("numpy==1\nsix", "1: .*must be a mapping"),
         ("dependencies:\n- python: 3.10", "2: .*only 'pip:' takes a colon"),
         ("dependencies:\n- --force", "2: .*such as numpy=2.1"),

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchplan._base.errors import InputError
-from benchplan._documents import limits
-from benchplan._model.invocation import command, fill
+from benchplan._documents import document
+from benchplan._model.side import command, fill
 from benchplan._plan import grammar
 from benchplan._plan.loader import load_plan
 from benchplan._plan.options import CONTROL, OPTIONS
@@ -57,40 +57,15 @@ def refusal(text):
 @pytest.mark.parametrize(
     ("text", "line", "message"),
     [
-        (in_workload("corrent: no"), 9, "unknown key 'corrent' .* did you mean 'correct'"),
-        (in_workload("zzz: 1"), 9, "start a key of your own with x-"),
-        (in_workload("pipelines: [a]"), 9, "belongs in an entry of a suite's platforms"),
-        (in_workload("run_false_alarm_rate: 1%"), 9, "belongs in CONST"),
-        (in_workload("retry: 1\nretry: 2"), 10, "duplicate key 'retry'.* line 9"),
-        (in_workload("platform_overrides:\ncpu:\n  retry: 1"), 10, "platform 'cpu' stands where"),
-        (in_workload("platform_overrides:\n  cpu:"), 10, "override for 'cpu' is empty"),
-        (in_workload("platform_overrides:\n  retry: 1"), 10, "names no platform; it is a key"),
-        (in_workload("platform_overrides:\n  cpuu: {retry: 1}"), 10, "no platform.* mean 'cpu'"),
-        (in_workload("skip_platforms:\n- cpu\n- tpu9"), 11, "'tpu9' .* names no platform"),
-        (in_workload("args:\n- a\n-"), 11, "blank and ignored"),
-        (in_workload("tolerance: 5"), 9, "means 500%"),
-        (in_workload("runner: python -m x"), 9, "one program"),
-        (in_workload("compare: outputs\ncontrol: old"), 10, "times nothing"),
-        (in_workload("control: {package: '//:old'}"), 9, "no 'wheels' to take from it"),
-        (in_workload("perf_threshold: 5%"), 9, "lets a build 20x slower pass"),
-        (in_workload("perf_threshold: 0"), 9, "lets any slowdown pass"),
-        (in_workload("metrics: [compile_durtion]"), 9, "'compile_durtion' in `metrics` matches no"),
-        (in_workload("format: walltime\ndirection: {x: higher}"), 10, "gives execution_duration"),
-        (in_workload("format: walltime\ncompare: outputs"), 10, "compared nothing"),
         (in_workload("control: {package: old.whl, wheels: a.whl}"), 9, "'old.whl' is missing"),
         *(
             (in_workload(f"{key}: no/file"), 9, f"'{key}': 'no/file' is missing")
             for key in ("cwd", "data", "conda_env", "libraries", "expected_status", "runner")
         ),
         (in_workload("data: '*.bin'"), 9, "is missing"),
-        (HEAD + "    scripts: '*.py'", 9, "matches no file"),
-        (HEAD + "    params: {night: }", 4, "'ci' has no params entry"),
-        (HEAD + "    params: {ci: {batch_sizes: []}}", 9, "no batch size"),
-        (HEAD + "      x-vector: {retry: 1}", 9, "'x-vector' is ignored"),
-        (HEAD + "  t: {workloads: a}", 9, "has no platforms"),
-        (HEAD + "CONST: {efficiency_baseline: old}", 9, "names no platform"),
         (HEAD.replace("cpu: ,", "cpu: , idle: {variant: v},"), 1, "undeclared variant 'v'"),
         (HEAD.replace("cpu: ,", "cpu: {setup: v.sh},"), 1, "'v.sh' is missing"),
+        (HEAD.replace("gpu: }", "gpu: , gpu: }"), 4, "duplicate key 'gpu'; the last wins"),
     ],
     ids=lambda value: "" if "\n" in str(value) else None,
 )
@@ -102,6 +77,49 @@ def test_warnings(text, line, message):
 @pytest.mark.parametrize(
     ("text", "line", "message"),
     [
+        (in_workload("corrent: no"), 9, "unknown key 'corrent' .* did you mean 'correct'"),
+        (in_workload("zzz: 1"), 9, "start a key of your own with x-"),
+        (in_workload("pipelines: [a]"), 9, "belongs in an entry of a suite's platforms"),
+        (in_workload("run_false_alarm_rate: 1%"), 9, "belongs in CONST"),
+        (in_workload("retry: 1\nretry: 2"), 10, "duplicate key 'retry'.* line 9"),
+        (in_workload("platform_overrides:\ncpu:\n  retry: 1"), 10, "platform 'cpu' stands where"),
+        (in_workload("platform_overrides:\n  cpu:"), 10, "override for 'cpu' is empty"),
+        (in_workload("platform_overrides:\n  retry: 1"), 10, "names no platform; it is a key"),
+        (in_workload("platform_overrides:\n  cpuu: {retry: 1}"), 10, "no platform.* mean 'cpu'"),
+        (in_workload("skip_platforms:\n- cpu\n- tpu9"), 11, "'tpu9' .* names no platform"),
+        (in_workload("args:\n- a\n-"), 11, "is blank"),
+        (in_workload("tolerance: 5"), 9, "would mean 500%"),
+        (in_workload("outputs: {y: {rtol: 1}}"), 9, "would mean 100%"),
+        (in_workload("runner: python -m x"), 9, "one program"),
+        (in_workload("compare: no\ncontrol: old"), 10, "times nothing"),
+        (in_workload("control: {package: '//:old'}"), 9, "no 'wheels' to take from it"),
+        (in_workload("perf_threshold: 5%"), 9, "lets a build 20x slower pass"),
+        (in_workload("perf_threshold: 0"), 9, "lets any slowdown pass"),
+        (in_workload("metrics: [compile_durtion]"), 9, "'compile_durtion' in `metrics` matches no"),
+        (in_workload("format: walltime\ndirection: {x: higher}"), 10, "gives execution_duration"),
+        (in_workload("format: walltime\ncompare: outputs"), 10, "compared nothing"),
+        (HEAD + "    scripts: '*.py'", 9, "matches no file"),
+        (HEAD + "    params: {night: }", 4, "'ci' has no params entry"),
+        (HEAD + "    params: {ci: {batch_sizes: []}}", 9, "no batch size"),
+        (HEAD + "      x-vector: {retry: 1}", 9, "'x-vector' starts with x-"),
+        (HEAD + "  t: {workloads: a}", 9, "has no platforms"),
+        (HEAD + "CONST: {efficiency_baseline: old}", 9, "names no platform"),
+        (in_workload("tolerance: {'*': 1}"), 9, "would mean 100%"),
+        (in_workload("format: json\ncompare: outputs\ncontrol: old"), 11, "times nothing"),
+        (in_workload("control: old\nmax_pairs: 5"), 10, "so few pairs"),
+        (in_workload("control:\nenv: {A: 1}"), 9, "'control' is empty"),
+        (in_workload("env:\n  tolerance: 1%"), 10, "that is an option"),
+        (in_workload("matrix:\n  tolerance: 1%"), 9, "stands among the axes"),
+        (in_workload("quarantine: {reason: noisy}\nmetrics: '*'"), 10, "covers the whole case"),
+        (in_workload("format: json\nperf_threshold: 0.99"), 10, "use 'tolerance'"),
+        (in_workload("<<: {retry: 1}\n<<: {retry: 2}"), 10, r"write <<: \[\*a, \*b\]"),
+        (HEAD + "      control: {runner: old}", 9, "stands among the workloads"),
+        (HEAD + "      platforms: {retry: 1, retry: 2}", 9, "duplicate key 'retry'"),
+        (HEAD + "  t: {platforms: cpu}", 9, "has no workloads"),
+        *(
+            (HEAD.replace("cpu: ,", f"cpu: , {name}: ,"), 1, "may or may not need a GPU")
+            for name in ("barracuda", "cuda-off", "cpu-cuda-build")
+        ),
         *(
             (in_workload(f"{key}: {value}"), 9, f"'{key}' must be .*{message}")
             for key, value, message in [
@@ -147,6 +165,7 @@ def test_warnings(text, line, message):
         (in_workload("args: '{python}'"), 9, "{python} has no value"),
         (in_workload("args: '{script}'"), 9, "{script} has no value"),
         (in_workload("wheels: '{arch}.whl'\nskip_platforms: gpu"), 9, "variant that has an arch"),
+        (in_workload("extras: cu128"), 9, "needs a pyproject.toml"),
         (in_workload("python: 3.12"), 9, "needs a conda_env"),
         (in_workload("device_count: 2"), 9, "exceeds the devices of 'gpu'"),
         (in_workload("runner: ../run"), 9, "stay inside"),
@@ -229,7 +248,7 @@ def test_names_that_share_a_group_label_clash_though_their_tests_do_not():
 def test_limits():
     bomb = "".join(f"x-{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
     assert "2,000,000 values" in refusal(f"x-0: &a0 x\n{bomb}")[0]
-    assert "8,388,608 bytes" in refusal("#" * (limits.MAX_FILE_BYTES + 1))[0]
+    assert "8,388,608 bytes" in refusal("#" * (document.MAX_FILE_BYTES + 1))[0]
     sizes = f"    params: {{ci: {{batch_sizes: {list(range(1000))}}}}}\n"
     workloads = "".join(f"      w{n}:\n" for n in range(100))
     assert "100,000 cases" in refusal(HEAD + workloads + sizes)[0]
@@ -320,13 +339,9 @@ def test_no_value_in_any_place_gives_a_traceback():
     check()
 
 
-@pytest.mark.parametrize(("pairs", "code"), [(11, 1), (12, 0)])
-def test_too_few_pairs_to_prove_a_slowdown_are_a_warning(tmp_path, benchplan, pairs, code):
-    path = tmp_path / "plan.yml"
-    path.write_text(
-        "PLATFORMS: {cpu: {}}\nSUITES:\n  s:\n    platforms: {cpu: {}}\n    runner: new\n"
-        f"    control: old\n    max_pairs: {pairs}\n    workloads: {{w: {{}}}}\n"
-    )
-    answer = benchplan("check", path, "--strict")
-    assert answer.code == code
-    assert ("plan.yml:7: warning: so few pairs" in answer.out + answer.err) == bool(code)
+@pytest.mark.parametrize(
+    ("name", "gpu"),
+    [("cpu-nocuda", False), ("x86_no_cuda", False), ("cuda12", True), ("a100-cuda", True)],
+)
+def test_only_the_word_cuda_makes_a_gpu_platform(name, gpu):
+    assert load(HEAD.replace("cpu", name)).cases[0].platform.gpu == gpu

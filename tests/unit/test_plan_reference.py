@@ -8,9 +8,9 @@ import jsonschema
 import pytest
 import yaml
 
-from benchplan._documents import limits as file_limits
-from benchplan._model.labels import slug
-from benchplan._plan import grammar, limits, placeholders
+from benchplan._documents import document as file_limits
+from benchplan._model.case_id import slug
+from benchplan._plan import grammar, placeholders, values
 from benchplan._plan.loader import load_plan
 from benchplan._plan.options import OPTIONS
 from tools.generated_docs.plan import TABLES
@@ -34,7 +34,7 @@ def test_the_manual_has_every_key_placeholder_and_limit():
                 file_limits.MAX_DEPTH,
                 file_limits.MAX_EXPANDED_VALUES,
             ),
-            *(limits.MAX_CASES, limits.MAX_RESOLVED_VALUES, limits.MAX_NAME_BYTES),
+            *(values.MAX_CASES, values.MAX_RESOLVED_VALUES, values.MAX_NAME_BYTES),
         )
     ]
 

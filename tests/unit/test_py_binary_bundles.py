@@ -1,6 +1,5 @@
 """A `py_binary` of another commit, laid out as rules_python 2 does it."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -25,15 +24,12 @@ def runfiles_tree(folder, library):
 
 @pytest.mark.parametrize(("library", "shared"), [("ours", True), ("older", False)])
 def test_its_python_lies_in_its_own_toolchain_which_is_ours_only_if_equal(
-    tmp_path, monkeypatch, library, shared
+    tmp_path, library, shared
 ):
     ours = runfiles_tree(tmp_path / "new", "ours")
-    runfiles_tree(tmp_path / "old", library)
-    write_bundle(tmp_path / "bundle.tar", Built({}, ("_main/bench", tmp_path / "old/bench")))
-    (tmp_path / "trees").mkdir()
-    (tmp_path / "trees/key.json").write_text(json.dumps({"//:bench": "bundle.tar"}))
-    monkeypatch.chdir(ours / "_main")
-    unpack_bundles(tmp_path, "key", tmp_path / "control")
+    theirs = runfiles_tree(tmp_path / "old", library)
+    write_bundle(tmp_path / "bundle.tar", Built(theirs, ["_main", "toolchain"], [], "_main/bench"))
+    unpack_bundles({"//:bench": tmp_path / "bundle.tar"}, tmp_path / "control", ours / "_main")
 
     # Python finds its standard library from where its program really is.
     python = Path(tmp_path, "control", LINK).resolve()

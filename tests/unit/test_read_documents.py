@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from benchplan._base.errors import InputError
 from benchplan._formats.format import read_baseline
 from benchplan._formats.reading import read
-from benchplan._model.baseline import BASELINE, Baseline
 from benchplan._model.case_id import CaseId
+from benchplan._model.references import BASELINE, Baseline
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
 

@@ -9,10 +9,8 @@ import pytest
 
 from benchplan._base.errors import InputError
 from benchplan._formats import samples
-from benchplan._formats.detect import detect
-from benchplan._formats.format import file_formats
-from benchplan._formats.general import checked_columns
-from benchplan._formats.reading import read
+from benchplan._formats.format import checked_columns, file_formats
+from benchplan._formats.reading import detect, read
 from benchplan._model.case import Reading
 from benchplan._model.codec import encode
 from tests.support.tool_outputs import FLAGS, GENERAL, OPTIONS, PATTERN, TOOLS, nccl_row

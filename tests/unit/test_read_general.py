@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchplan._base.errors import InputError
-from benchplan._formats.general import checked_columns
+from benchplan._formats.format import checked_columns
 from benchplan._formats.reading import read
 from benchplan._model.case import Reading
 from tests.support.tool_outputs import PATTERN, USER_FORMAT
@@ -95,7 +95,8 @@ def test_narrow_tables(facts):
 
 
 @pytest.mark.parametrize(
-    ("heading", "first", "second"), [("dtype", "fp16", "fp32"), ("size", "1024", "2048")]
+    ("heading", "first", "second"),
+    [("dtype", "f16f16f32", "f32f32f32"), ("step", "1", "2"), ("sparsity", "0.5", "0.9")],
 )
 def test_a_forgotten_parameter_is_not_pooled(facts, heading, first, second):
     text = f"op,{heading},time\nadd,{first},1\nadd,{second},9\n"
@@ -109,6 +110,14 @@ def test_dates_run_numbers_and_other_measurements_are_no_parameters(facts):
     text = "op,date,trial,watts,time\na,2025-01-30,1,70.5,1\na,2025-01-31,2,71.0,9\n"
     columns = checked_columns(["op"], {"time": "s"}, [])
     assert facts(text, "csv", columns=columns) == [("time [op=a]", [1, 9], "s")]
+
+
+@pytest.mark.parametrize("row", ['"65,536";1.5', "65.536;1,5", "65 536;1,5", "65'536;1.5"])
+def test_a_size_with_a_thousands_separator_is_the_same_size(benchplan, tmp_path, row):
+    for name, line in (("old.csv", row), ("new.csv", "65536;1.5")):
+        (tmp_path / name).write_text(f"n;time\n{line}\n")
+    flags = ["--params", "n", "--values", "time=ms"]
+    assert benchplan("compare", tmp_path / "old.csv", tmp_path / "new.csv", *flags).code == 0
 
 
 def test_a_column_that_is_not_there_is_named(facts):

@@ -126,9 +126,17 @@ def test_limits_are_stated(log, monkeypatch, limit, message):
         read(log(*(record(type=index, value=1) for index in range(21))))
 
 
+def test_records_with_other_params_are_other_series(log):
+    path = log("\n".join(record(value=n, params={"n": n}) for n in (1, 2, 1)))
+    assert [(s.params, s.values) for s in read(path).series] == [
+        ({"n": "1"}, [1, 1]),
+        ({"n": "2"}, [2]),
+    ]
+
+
 def test_a_folder_of_repeated_runs_is_pooled(log, tmp_path):
-    log(record(value=1), name="a.log")
-    log(record(value=3), name="b.log")
+    log(record(value=1), name="run1.log")
+    log(record(value=3), name="run2.log")
     log("unrelated", name="notes.txt")
     (series,) = read(tmp_path, Reading("", statistics=["mean"])).series
     assert (series.values, series.summary) == ([1, 3], {"mean": 2, "p50": 2})

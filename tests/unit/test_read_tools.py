@@ -139,7 +139,7 @@ def test_a_llama_bench_row_is_known_by_its_settings_and_not_by_its_build(reading
 
 def test_vllm_serve():
     document, result = sample("vllm.json")
-    rates, latencies = result.series[:3], result.series[3:]
+    rates, latencies = result.series[:3], result.series[3:-2]
     assert [(s.values, direction_of(s, {})) for s in rates] == [
         ([document[f"{kind}_throughput"]], "higher")
         for kind in ("request", "output", "total_token")
@@ -154,7 +154,7 @@ def test_vllm_serve():
 def test_vllms_failed_requests_are_a_check_and_give_no_samples():
     document, result = sample("vllm_detailed.json")
     assert failures(result) == {"requests": "1 of 4 failed (Service Unavailable)"}
-    for series in result.series[3:]:
+    for series in result.series[3:-2]:
         assert len(series.values) == {"ttft": 3, "tpot": 0, "itl": 6, "e2el": 3}[series.name]
         assert series.typical == pytest.approx(document[f"median_{series.name}_ms"], rel=1e-12)
 
@@ -162,6 +162,61 @@ def test_vllms_failed_requests_are_a_check_and_give_no_samples():
 def test_an_older_vllm_counts_only_the_completed_requests(reading):
     result = reading({"num_prompts": 10, "completed": 7, "request_throughput": 2.5})
     assert failures(result) == {"requests": "3 of 10 failed"}
+
+
+@pytest.fixture
+def comparing(benchplan, tmp_path):
+    def run(old, new, *flags, suffix=".json"):
+        paths = [tmp_path / f"{side}{suffix}" for side in ("old", "new")]
+        for path, content in zip(paths, (old, new), strict=True):
+            path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return benchplan("compare", *paths, *flags)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new", "code"),
+    [
+        ("total_output_tokens", 400, 100, 1),
+        ("total_input_tokens", 400, 100, 1),
+        ("total_output_tokens", 400, 396, 0),
+        ("request_goodput:", 4.8, 1.2, 1),
+        ("request_goodput", 4.8, 0, 1),
+        ("request_goodput", 0, 0, 0),
+        ("request_goodput", 0, 4.8, 0),
+    ],
+)
+def test_vllm_may_not_do_less_work(comparing, key, old, new, code):
+    done = comparing(*({"completed": 4, "request_throughput": 5, key: n} for n in (old, new)))
+    assert (done.code, f"regressions (1):\n  {key.rstrip(':')}" in done.out) == (code, bool(code))
+
+
+def test_the_runs_of_a_vllm_sweep_count_once(tmp_path):
+    runs = [{"completed": 4, "request_throughput": 5 + n, "run_number": n} for n in range(3)]
+    for number, run in enumerate(runs):
+        (tmp_path / f"run={number}.json").write_text(json.dumps(run))
+    (tmp_path / "summary.json").write_text(json.dumps(runs))
+    for path in (tmp_path, tmp_path / "summary.json"):
+        assert [(s.title, s.values) for s in read(path).series] == [
+            ("request_throughput", [5, 6, 7])
+        ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "said"),
+    [
+        ([], 1, "changed (1)"),
+        (["--direction", "higher"], 1, "regressions (1)"),
+        (["--direction", "Ours [M=8]=lower", "--direction", "higher"], 0, "improvements (1)"),
+        (["--direction", "Our=lower"], 2, "'Our' matches no series"),
+        (["--direction", "up"], 2, "is not `higher`"),
+    ],
+)
+def test_compare_is_told_which_way_is_better(comparing, flags, code, said):
+    tables = (f"M,Ours\n8.000000,{value:.6f}\n" for value in (28.4, 14.2))
+    done = comparing(*tables, *flags, suffix=".csv")
+    assert (done.code, said in done.out + done.err) == (code, True)
 
 
 def test_vllm_latency_and_throughput(reading):
@@ -208,6 +263,11 @@ def test_a_triton_line_that_measured_nothing_is_a_problem(reading):
     [
         ("N,A (fp16),B (fp8)\n8.0,1.5,2.5\n", ["A (fp16) [N=8]", "B (fp8) [N=8]"]),
         ("N,A,B (fused)\n8.0,1.5,2.5\n", ["A [N=8]", "B (fused) [N=8]"]),
+        ("N,A,B\n8.0,6.0,3.0\n", ["A [N=8]", "B [N=8]"]),
+        ("N,A,B (fused)\n8.0,6.0,2.5\n", ["A [N=8]", "B (fused) [N=8]"]),
+        ("M,N,A\n8.0,1.0,2.5\n8.0,2.0,2.5\n", ["A [M=8, N=1]", "A [M=8, N=2]"]),
+        ("N,A,B\n1,1.5,2\n2,OOM,3.5\n", ["A [N=1]", "B [N=1]", "A [N=2]", "B [N=2]"]),
+        ("N,dtype,A\n8,fp16,2.5\n", ["A [N=8, dtype=fp16]"]),
         ("N,sparsity,A (ms)\n8.0,0.5,2.5\n", ["A [N=8, sparsity=0.5]"]),
         ("B (ms),A (ms),N\n2.5,1.5,8.0\n", ["B [N=8]", "A [N=8]"]),
         ("op,N,A (ms)\na,8,1.5\nb,8,1.5\nTotal,16,3.0\n", ["A [op=a, N=8]", "A [op=b, N=8]"]),
@@ -352,6 +412,11 @@ def test_the_columns_of_other_nccl_releases(reading, heading, row, margin):
     assert [s.values for s in result.series if s.name == "busbw"] == [[0.07], [0.07]]
 
 
+def test_nccl_tests_that_validate_nothing_give_no_check(reading):
+    text = NCCL_HEADING + nccl_row(8, 1, wrong="N/A") + "# Out of bounds values : 0 OK\n"
+    assert reading(text, "out.log").checks == []
+
+
 def test_nccls_own_failures_are_checks(reading):
     ending = "# Out of bounds values : 2 FAILED\nnode: Test NCCL failure common.cu:1 'x'\n"
     assert failures(reading(NCCL_HEADING + nccl_row(8, 1, wrong=3) + ending, "out.log")) == {
@@ -371,7 +436,7 @@ def test_a_broken_nccl_row_is_refused(reading, row):
 
 @pytest.mark.parametrize(
     ("direction", "status"),
-    [("lower", "PASS"), ({"BM_*": "lower"}, "PASS"), ({"*_per_second": "lower"}, "FAIL")],
+    [("lower", "PASS"), ({"BM_*": "lower"}, "PASS"), ({"* items_per_second": "lower"}, "FAIL")],
 )
 def test_a_direction_for_google_benchmarks_times_leaves_its_rates_alone(bench, direction, status):
     row = '{"name": "BM_a", "real_time": $T, "items_per_second": $((100 / T))}'

@@ -12,14 +12,14 @@ import yaml
 
 from benchplan import __version__
 from benchplan._base.errors import InputError
-from benchplan._init import starlark
+from benchplan._init import editing
 from tools.build_release import CHECKOUT, release
 
 PREFIX = f"rules_benchplan-{__version__}"
 
 
 def test_the_module_and_the_package_have_one_version():
-    assert starlark.read(CHECKOUT / "MODULE.bazel").find("module", version=__version__)
+    assert editing.read(CHECKOUT / "MODULE.bazel").find("module", version=__version__)
 
 
 def test_a_folder_outside_git_is_refused(tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 import re
 
@@ -59,15 +60,25 @@ def test_a_wrong_output_and_a_failed_check_are_shown_among_many(render):
     assert "101 more in results.json" in page and "sorted 1 &lt; 2 fail" in page
 
 
+def test_a_full_disk_is_named(render, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.replace", fail)
+    done = render([report()])
+    assert (done.code, done.err.partition(";")[0]) == (
+        2,
+        "out/report.html: No space left on device",
+    )
+
+
 def test_a_red_run(render):
     slow = report("slow", "FAIL", "keras-plaid-ocl-gfx900", ratio=0.5)
     slow.case = replace(slow.case, batch_size=8)
     slow.execution_duration, slow.reference_duration = 0.002, 0.001
     result = render([report("fine"), slow], "--commit", "abc123")
     assert (result.code, result.read("status.txt")) == (1, "error\n")
-    assert re.search(
-        r"FAILED +infer/slow/\S+ bs8 +2 ms +about 2.00x slower\n +slow is wrong", result.out
-    )
+    assert re.search(r"FAILED +infer/slow/\S+ bs8 +2 ms +2.00x slower\n +slow is wrong", result.out)
     assert result.read("report.csv").splitlines()[:2] == [
         "label,status,gpu,engine,workload,batch_size,cur_com,cur_run,ref_run,ratio,reason",
         f"{slow.case.name} bs8,FAIL,gfx900,plaid_ocl,slow,8,,0.002,0.001,0.5,slow is wrong",
@@ -90,12 +101,12 @@ def test_tolerated_results_are_green_and_say_what_they_are(render):
         ]
     )
     assert (result.code, result.read("status.txt")) == (0, "success\n")
-    assert "1 soft-failed, 1 inconclusive, 1 flaky, 1 excused.\nNo failures in 4" in result.out
+    assert "1 soft-failed, 1 flaky, 1 excused.\n1 of 4 cases inconclusive" in result.out
     (suite,) = junitparser.JUnitXml.fromfile("out/junit.xml")
     assert (suite.tests, suite.failures, suite.errors, suite.skipped) == (4, 0, 0, 3)
     assert [case.result[0].message if case.result else case.system_out for case in suite] == [
-        "Soft failure: a is wrong",
         "Inconclusive: too noisy",
+        "Soft failure: a is wrong",
         "Flaky: passed on attempt 2.",
         "Excused: d is wrong",
     ]

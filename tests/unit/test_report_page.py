@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from datetime import date, timedelta
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -15,19 +16,25 @@ from benchplan._history.trends import load_trends
 from benchplan._model.explanation import Difference, Explanation, Part
 from benchplan._model.outputs import OutputResult
 from benchplan._model.report import Report
+from benchplan._model.rules import Quarantine, WaiverUse
 from benchplan._model.series import Check, Series
 from benchplan._model.verdict import Finding
-from benchplan._report.outputs import write_outputs
+from benchplan._report.publishing import write_outputs
 from benchplan._report.run import Run
 from benchplan._results.result import Result
 from tests.benchmarks.report_rendering import synthetic_reports
-from tests.unit.kernel_reports import LONG_SHAPE, RAW_LINE, pull_request
+from tests.unit.kernel_reports import LONG_SHAPE, RAW_LINE, case, measured, pull_request, shapes
 from tests.unit.report_samples import HOSTILE, report
 
 pytestmark = pytest.mark.slow
 
+DESKTOP, PHONE = 1280, 360
+on_a_phone_too = pytest.mark.parametrize("window", [DESKTOP, PHONE], indirect=True)
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SHOWN = "#table tbody tr:visible"
+SHOWN_LABELS = """axis => [...axis.children]
+  .filter(label => getComputedStyle(label).visibility === "visible")
+  .map(label => label.getBoundingClientRect()).map(box => [box.left, box.right])"""
 BROKEN_NUMBERS = """element => {
   const broken = [], texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
@@ -54,7 +61,7 @@ def browser():
 
 def written(folder, reports, trends=()):
     results = [Result(item, cached=item is reports[0]) for item in reports]
-    write_outputs(Run(results), trends, folder)
+    write_outputs(Run(results, trends=trends), folder)
     return (folder / "report.html").as_uri()
 
 
@@ -84,10 +91,40 @@ def urls(tmp_path_factory):
         "models": ([*models, slow, hostile], stored_trends(stores / "models", slow, hostile_step)),
         "kernels": (kernels, []),
         "retry": (kernels[1:], []),
+        "review": (under_review(), []),
         "history": (kernels[2:], stored_trends(stores / "history", kernels[2], steps)),
         "closed": (kernels[2:], load_trends(stores / "closed")),
     }
     return {name: written(tmp_path_factory.mktemp(name), *run) for name, run in runs.items()}
+
+
+def under_review():
+    """Noise, a speed-up among passes, a leak, a waiver and a wrong output."""
+    noisy = case("noisy", "cpu", [measured("noisy", {}, 27416, 0.65, unit="ns")])
+    sizes = [case("gemm", "cpu", shapes("gemm"), n) for n in (1, 2)]
+    sizes[1].comparisons[0].slowdown = 1.04
+    fast = measured("gemm", {}, 5_126_601_922, 0.56, "faster", unit="B/s")
+    fast[1].better, fast[1].reference = "higher", 3e9
+    leak = [*shapes("leaky"), measured("memory", {}, 2e8, 1.23, "slower", unit="B")]
+    slower = [Finding("failure", "performance", "memory 1.23x more")]
+    waived = case("waived", "cpu", [measured("waived", {}, 27416, 1.12, "slower", unit="ns")])
+    waived.comparisons[0].excuse, waived.comparisons[0].reference = "waiver", 29391
+    waived.waivers = [WaiverUse("waivers/a.yml", "Bounds checks", {"waived": 1.2}, "applied")]
+    waived.quarantine = Quarantine("A noisy card", "2999-01-01", ["other"])
+    differs = [Finding("failure", "correctness", "the output scales differs")]
+    wrong = case("wrong", "cpu", [measured("wrong", {}, 1, 1)], status="FAIL", findings=differs)
+    wrong.outputs = [
+        OutputResult("y", "golden", True, "float32", [4], 0),
+        OutputResult("scales", "computed", False, "bfloat16", [512], 511),
+    ]
+    return [
+        noisy,
+        *sizes,
+        case("gemm", "cpu", [fast, measured("other", {}, 1, 1.03)], 4),
+        case("leaky", "cpu", leak, status="FAIL", findings=slower),
+        waived,
+        wrong,
+    ]
 
 
 def stored_trends(store, of, metrics, accepted=()):
@@ -108,9 +145,9 @@ def stored_trends(store, of, metrics, accepted=()):
     return load_trends(store)
 
 
-@pytest.fixture(scope="module", params=[1280, 360], ids=["desktop", "phone"])
+@pytest.fixture(scope="module")
 def window(browser, request):
-    size = {"width": request.param, "height": 800}
+    size = {"width": getattr(request, "param", DESKTOP), "height": 800}
     context = browser.new_context(viewport=size, permissions=["clipboard-read", "clipboard-write"])
     yield context
     context.close()
@@ -146,7 +183,8 @@ def on_screen(page, locator):
 
 def test_a_crash_comes_before_any_timing_and_opens_on_its_log(visit):
     page = visit("models")
-    expect(page.locator("h1")).to_contain_text("2 of 42 cases failed")
+    expect(page.locator("h1")).to_contain_text("1 of 42 cases failed, 1 errored")
+    expect(page.locator(".counts a")).to_contain_text(["1 failed", "1 errored"])
     first, second = page.locator("main > section").first.locator(".list > details").all()
     expect(first.locator(".command pre")).to_have_text("bazel run //ci:infer/model000/tf-cpu")
     expect(second.locator(".log")).to_be_hidden()
@@ -155,20 +193,22 @@ def test_a_crash_comes_before_any_timing_and_opens_on_its_log(visit):
     expect(second.locator(".log")).to_contain_text("<script>alert(1)</script></template>")
 
 
+@on_a_phone_too
 def test_it_leads_with_what_changed_in_words(visit):
     page = visit("kernels")
     lines = page.locator("main > section").first.locator(".line:not(.foot)")
     expect(lines.locator(".change")).to_have_text(
-        ["1.30x slower", "1.23x more", "about 1.08x slower", "1.43x faster"]
+        ["1.30x slower", "1.23x more", "inconclusive", "1.43x faster"]
     )
     expect(lines.first).to_contain_text("softmax [n=4096]")
-    expect(lines.first).to_contain_text("1.25x to 1.35x slower (94.9% confidence, 12 pairs)")
+    expect(lines.first).to_contain_text("1.25x to 1.35x slower (about 95% confidence, 12 pairs)")
     assert on_screen(page, lines.first.locator(".change"))
     expect(page.locator(SHOWN, has_text="ops/matmul/cpu").first).to_contain_text("1.43x faster")
     lines.first.locator("a").click()
     assert not re.search(r"Ratio|Slowdown|0\.7[07]|∞", page.locator("body").inner_text())
 
 
+@on_a_phone_too
 def test_the_chart_of_changes_has_ticks_on_both_sides_and_no_passes(visit):
     chart = visit("kernels").locator("#changes")
     ticks = chart.locator(".ticks span:visible")
@@ -189,6 +229,7 @@ def test_a_timing_failure_opens_on_its_series_and_not_on_the_log(visit):
     expect(failure.get_by_text(RAW_LINE)).to_be_visible()
 
 
+@on_a_phone_too
 def test_time_and_change_are_drawn_against_a_numeric_axis(visit):
     figures = visit("kernels").locator("#sizes figure")
     times, changes = figures.first.locator(".plot").all()
@@ -207,6 +248,7 @@ def test_the_health_of_the_device_is_beside_the_samples(visit):
     expect(clock.locator(".treatment circle").last).to_have_text("Launch 6, treatment: 1,680 MHz")
 
 
+@on_a_phone_too
 def test_an_explained_failure_shows_its_profile(visit, tmp_path, urls):
     slow, *_ = pull_request()
     parts = [
@@ -303,6 +345,7 @@ def test_a_grid_cell_opens_its_case_again_and_again(visit):
 
 
 @pytest.mark.parametrize("place", ["#grid", "#table", "#changes"])
+@on_a_phone_too
 def test_closing_a_case_gives_the_focus_back(visit, place):
     page = visit("kernels")
     link = page.locator(f"{place} a").last
@@ -323,8 +366,10 @@ def test_a_command_can_be_copied(visit):
     page.locator("#failures").get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == "bazel run //ci:ops/softmax/cpu"
+    expect(page.get_by_role("button", name="Copied")).to_have_count(0)
 
 
+@on_a_phone_too
 def test_a_name_is_on_screen_with_its_figure_and_no_number_is_broken(visit):
     page = visit("kernels")
     for place in ("#changes .line", "#failures tr", "dialog tr"):
@@ -342,6 +387,7 @@ def test_a_name_is_on_screen_with_its_figure_and_no_number_is_broken(visit):
     assert on_screen(page, row.locator("[data-name=Change]"))
 
 
+@on_a_phone_too
 def test_a_new_step_shows_in_the_header_and_names_its_first_bad_commit(visit):
     page = visit("history")
     expect(page.locator("header")).not_to_have_class("pass")
@@ -363,6 +409,7 @@ def test_the_command_that_bisects_a_step_can_be_copied(visit):
     assert copied == "bazel run //ci:bisect -- ops/matmul/cpu --good commit25 --bad commit26"
 
 
+@on_a_phone_too
 def test_steps_that_recovered_or_were_accepted_say_so_and_raise_no_alert(visit):
     page = visit("closed")
     expect(page.locator("header")).to_have_class("pass")
@@ -380,6 +427,112 @@ def test_steps_that_recovered_or_were_accepted_say_so_and_raise_no_alert(visit):
     assert middle(recovered.locator(".upright.same")) < middle(recovered.locator(".upright.faster"))
 
 
+def test_noise_is_no_change_and_figures_agree_with_their_factor(visit):
+    page = visit("review")
+    noisy = page.locator(SHOWN, has_text="ops/noisy")
+    expect(noisy.locator("[data-name=Change]")).to_have_text("no proved change")
+    assert "1.54x" not in page.locator("body").inner_text()
+    expect(page.locator("#changes .figure")).to_contain_text(
+        [
+            "1.23x more 200 MB → 246 MB",
+            "1.12x slower (waived) 27.4 \N{MICRO SIGN}s → 30.7 \N{MICRO SIGN}s",
+            "1.79x faster 1.61 GB/s → 2.87 GB/s",
+        ]
+    )
+    expect(page.locator("header .overall")).to_contain_text("geometric mean of 13 series")
+
+
+def test_a_speed_up_shows_in_the_grid_and_is_found(visit):
+    page = visit("review")
+    expect(page.locator("#grid tr", has_text="gemm").locator("a:visible")).to_have_text(
+        "✓ 1.79x faster"
+    )
+    page.get_by_label("Filter by name").fill("faster")
+    expect(page.locator(f"{SHOWN} a")).to_have_text(["ops/gemm/cpu bs4"])
+
+
+def test_a_failed_case_is_not_drawn_flat(visit):
+    figures = visit("review").locator("#sizes figure")
+    expect(figures.first).to_contain_text("gemm")
+    expect(figures.filter(has_text="leaky")).to_have_count(0)
+
+
+def test_sample_plots_say_which_way_is_worse(visit):
+    page = visit("review", "#case=ops/gemm/cpu bs4")
+    expect(page.locator("dialog h4 .note")).to_have_text(
+        ["Further right is faster.", "Further right is slower."]
+    )
+
+
+@on_a_phone_too
+def test_waivers_and_outputs_have_tables(visit):
+    page = visit("review")
+    expect(page.locator("#allowances tbody tr")).to_contain_text(
+        [re.compile(r"Waiver applied.*1\.20x.*Bounds checks", re.S), "Quarantine until 2999-01-01"]
+    )
+    page.locator(f"{SHOWN} a", has_text="ops/wrong").click()
+    row = page.locator("dialog table", has_text="Held against").locator("tbody tr").first
+    expect(row.locator("td")).to_contain_text(["bfloat16 [512]", "fail", "computed", "511"])
+    row.scroll_into_view_if_needed()
+    assert on_screen(page, row.locator("td").last)
+
+
+def test_an_open_step_shows_wherever_its_case_does(visit):
+    page, said = visit("history"), "rate is 1.24x slower since commit26"
+    expect(page.locator("#grid a.stepped")).to_have_text("✓ 1.43x faster, open step")
+    page.locator(SHOWN, has_text=said).locator("a").click()
+    expect(page.locator("dialog")).to_contain_text(said)
+
+
+def test_a_case_that_was_closed_leaves_nothing_to_go_back_through(visit, urls):
+    visit("retry")
+    page = visit("kernels")
+    for link in page.locator(f"{SHOWN} a").all()[:2]:
+        link.click()
+        page.get_by_role("button", name="Close").click()
+        page.wait_for_url(urls["kernels"])
+    page.go_back()
+    assert page.url == urls["retry"]
+
+
+@on_a_phone_too
+def test_a_shared_filter_opens_on_its_table_and_holds_for_the_whole_page(visit):
+    page = visit("review", "#.batch_size=2")
+    assert on_screen(page, page.locator(SHOWN))
+    expect(page.locator("main h2:visible")).to_have_text(
+        ["Cases", "Across sizes", "Workloads by platform"]
+    )
+    expect(page.locator("#grid a:visible")).to_have_accessible_name(re.compile("gemm/cpu bs2"))
+    page.get_by_role("button", name="Clear").click()
+    expect(page.locator("main h2:visible").first).to_have_text("Failures")
+
+
+def test_the_filters_are_a_few_tabs_from_the_top(visit):
+    page = visit("review")
+    for _ in range(page.locator("header a").count() + 1):
+        page.keyboard.press("Tab")
+    expect(page.get_by_label("Filter by name")).to_be_focused()
+
+
+def test_the_first_click_on_change_puts_the_worst_first(visit):
+    page = visit("review")
+    page.get_by_role("button", name="Change").click()
+    changes = page.locator(f"{SHOWN} [data-name=Change]")
+    expect(changes.first).to_contain_text("1.23x more")
+    expect(changes.last).to_contain_text("1.79x faster")
+
+
+@on_a_phone_too
+def test_close_stays_on_screen_and_no_label_overprints_another(visit):
+    page = visit("kernels", "#case=ops/softmax/cpu")
+    page.locator("dialog .facts").evaluate("facts => facts.scrollIntoView()")
+    assert page.locator("dialog").evaluate("dialog => dialog.scrollTop") > 200
+    assert on_screen(page, page.get_by_role("button", name="Close"))
+    for axis in page.locator(".ticks:visible").all():
+        boxes = axis.evaluate(SHOWN_LABELS)
+        assert len(boxes) > 1 and all(a[1] < b[0] for a, b in pairwise(boxes))
+
+
 def test_the_charts_of_plaidml(visit):
     page = visit("models")
     expect(page.locator("#efficiency .median")).to_have_count(3)
@@ -387,6 +540,7 @@ def test_the_charts_of_plaidml(visit):
 
 
 @pytest.mark.parametrize("name", ["models", "kernels", "history", "closed"])
+@on_a_phone_too
 def test_follows_the_colour_scheme_and_fits_the_window(visit, name):
     page = visit(name)
     background = "getComputedStyle(document.body).backgroundColor"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchplan._base.ci_commands import CommandBreaker
+from benchplan._base.markup import CommandBreaker
 from benchplan._model.changes import changes_in, headline
 from benchplan._model.junit import junit_xml
 from benchplan._model.scale import SPEED, scale_of
@@ -16,10 +16,11 @@ from benchplan._model.verdict import Finding
 from benchplan._report.markdown import markdown
 from benchplan._report.run import Run
 from benchplan._report.terminal import terminal_table
+from benchplan._report.wording import quantity
 from benchplan._results.result import Result
 from benchplan._runner.record import closing_lines
 from benchplan._sampling.log import Log, Redactor
-from tests.unit.kernel_reports import RAW_LINE, REMEDY, case, measured, pull_request, shapes
+from tests.unit.kernel_reports import RAW_LINE, REMEDY, SIZES, case, measured, pull_request, shapes
 
 TEXTS = {
     "terminal": terminal_table,
@@ -52,7 +53,7 @@ def test_junit_calls_it_inconclusive_too():
 
 def test_the_summary_gives_each_change_its_interval_and_confidence():
     text = markdown(Run([Result(report) for report in pull_request()]), passes=False)
-    assert "| 4.1 ms | 5.32 ms | 1.25x to 1.35x slower (94.9%) |" in text
+    assert "| 4.1 ms | 5.32 ms | 1.25x to 1.35x slower (about 95%) |" in text
     assert "| **1.23x more** |" in text
 
 
@@ -95,11 +96,42 @@ def test_an_interval_in_words(interval, words):
         ({256: (0.7, "faster")}, "1.43x faster in 1 of 3 series"),
         ({256: (0.5, "faster"), 1024: (1.2, "slower")}, "1.20x slower in 1 of 3 series"),
         ({256: (1.5, "slower"), 1024: (1.2, "slower")}, "up to 1.50x slower in 2 of 3 series"),
-        ({256: (1.3, "same")}, "about 1.30x slower in 1 of 3 series"),
+        ({256: (1.3, "same")}, "no proved change"),
+        ({256: (1.3, "inconclusive")}, "inconclusive in 1 of 3 series"),
     ],
 )
 def test_a_case_is_summed_up_by_its_most_telling_series(changes, words):
     assert headline(changes_in(case("op", "cpu", shapes("op", changes)))) == words
+
+
+@pytest.mark.parametrize("name", ["terminal", "summary", "annotation"])
+def test_a_small_slowdown_everywhere_is_seen_and_noise_is_no_result(name):
+    slightly = dict.fromkeys(SIZES, (1.04, "same"))
+    reports = [case(op, "cpu", shapes(op, slightly)) for op in "ab"]
+    said = "ops as a whole: 1.04x slower (the geometric mean of 6 series, of which 6 lean slower)"
+    assert said in TEXTS[name](Run(list(map(Result, reports))))
+    noisy = case("noisy", "cpu", [measured("noisy", {}, 1, 0.65)])
+    assert "faster" not in TEXTS[name](Run([Result(noisy)]))
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "words"),
+    [
+        (27_416, "ns", "27.4 \N{MICRO SIGN}s"),
+        (0.0009996, "s", "1 ms"),
+        (1500, "ms/iter", "1.5 s/iter"),
+        (90, "min", "90 min"),
+        (5_126_601_922, "B/s", "5.13 GB/s"),
+        (0.5, "GB/s", "0.5 GB/s"),
+        (2048, "MiB", "2 GiB"),
+        (3.2e12, "FLOP/s", "3.2 TFLOP/s"),
+        (4_200_000, "items/s", "4.2 million items/s"),
+        (4_200_001, "count", "4,200,001 count"),
+        (0, "ns", "0 ns"),
+    ],
+)
+def test_a_quantity_is_given_in_a_unit_that_suits_it(value, unit, words):
+    assert quantity(value, unit) == words
 
 
 def test_a_column_with_nothing_in_it_is_left_out():

@@ -21,7 +21,7 @@ def workspace(tmp_path, monkeypatch):
 
 
 def key(file=FILE, python=""):
-    return lock.recipe_for(Environment("requirements", str(file), python))[0].key()
+    return lock.recipe_for(Environment("requirements", str(file), python)).key()
 
 
 def key_of(text):
@@ -74,6 +74,15 @@ def test_the_machine_is_part_of_the_key():
         ("requirements", "requirements.txt", "--user", "1: '--user' is not an option"),
         ("requirements", "requirements.txt", "-f absent", "1: '-f absent' names nothing"),
         ("requirements", "requirements.txt", "-r requirements.txt", "includes itself"),
+        ("requirements", "requirements.txt", "a\nb --only-binary=:all:", "line of its own"),
+        ("requirements", "requirements.txt", "--pre torch", "1: '--pre torch' has 'torch' after"),
+        ("requirements", "requirements.txt", "a @ file:///croot/a_17/work", "--format=freeze"),
+        (
+            "requirements",
+            "requirements.txt",
+            "a @ file:///croot/a-1-py3-none-any.whl",
+            "under conda",
+        ),
         ("requirements", "pylock.toml", "a = 1\nb = = 2", "2: not valid TOML"),
         ("requirements", "pylock.toml", "a = 1", "has no lock-version"),
     ],

@@ -1,9 +1,12 @@
 """The real uv, on local wheels. tests/e2e/test_environments.py builds whole environments."""
 
 import json
+import ssl
 import subprocess
 import sys
+import threading
 import venv
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -14,6 +17,7 @@ from benchplan._environments import own_python, uv
 from benchplan._environments.cache import cache_root
 from benchplan._environments.lock import recipe_for
 from benchplan._model.case import Environment
+from benchplan._plan.loader import load_plan
 from tests.support.environments import write_plan
 from tests.support.wheels import make_wheel
 
@@ -50,11 +54,10 @@ def top(tmp_path, monkeypatch):
 def installed(tmp_path_factory):
     """Installs a file, and returns the versions of `top` and `base`."""
 
-    def install(file=FILE):
+    def install(file=FILE, extras=()):
         prefix = tmp_path_factory.mktemp("built") / "prefix"
         own_python.copy_into(prefix)
-        recipe, warning = recipe_for(Environment("requirements", str(file)))
-        assert not warning
+        recipe = recipe_for(Environment("requirements", str(file), extras=extras))
         uv.install(recipe, prefix, cache_root())
         probe = [prefix / "bin/python", "-c", "import top, base; print(top.V, base.V)"]
         return subprocess.check_output(probe, text=True).split()
@@ -83,6 +86,36 @@ def test_an_extra_index_is_searched_as_pip_would_and_so_is_pips_own(installed, m
     assert installed() == ["1", "1"]
     FILE.write_text(f"--extra-index-url {Path('extra').absolute().as_uri()}\ntop")
     assert installed() == ["1", "2"]
+
+
+def test_pre_is_heeded_also_among_other_options_on_its_line(installed, benchplan):
+    publish("base", "2rc1")
+    FILE.write_text("--no-index -f wheels\ntop")
+    assert installed() == ["1", "1"]
+    FILE.write_text("--no-index --pre --prefer-binary -f wheels\ntop")
+    assert installed() == ["1", "2rc1"]
+    write_plan("true", requirements=str(FILE))
+    assert benchplan("lock", "plan.yml").code == 0
+    assert installed() == ["1", "2rc1"]
+
+
+def test_a_trusted_host_needs_no_valid_certificate(installed, monkeypatch):
+    key = ["-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem"]
+    subprocess.run(["openssl", "req", "-x509", *key, "-subj", "/CN=x"], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("cert.pem", "key.pem")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host = f"127.0.0.1:{server.server_port}"
+        FILE.write_text(f"--no-index\n-f https://{host}/wheels/\ntop")
+        with pytest.raises(InputError):
+            installed()
+        FILE.write_text(f"--trusted-host {host}\n{FILE.read_text()}")
+        assert installed() == ["1", "1"]
+        server.shutdown()
 
 
 def test_hashes_are_checked_and_needed_for_every_package(top, installed, benchplan, capfd):
@@ -148,3 +181,21 @@ def test_a_uv_project_is_locked_and_a_stale_lock_is_refused(installed, benchplan
         installed("pyproject.toml")
     assert benchplan("lock", "plan.yml").code == 0
     assert installed("pyproject.toml") == ["1", "2"]
+
+
+def test_a_uv_project_chooses_a_build_by_its_extra(installed, benchplan):
+    publish("base", "2")
+    extras = '[project.optional-dependencies]\ncpu = ["base==1"]\ncu128 = ["base==2"]\n'
+    conflict = 'conflicts = [[{extra = "cpu"}, {extra = "cu128"}]]\n'
+    Path("pyproject.toml").write_text(PROJECT + conflict + extras)
+    write_plan("true", requirements="pyproject.toml", extras="cu128")
+    assert benchplan("lock", "plan.yml").code == 0
+    (case,) = load_plan(Path("plan.yml"), Path()).cases
+    assert installed("pyproject.toml", case.environment.extras) == ["1", "2"]
+    assert installed("pyproject.toml", ("cpu",)) == ["1", "1"]
+    assert (
+        recipe_for(case.environment).key()
+        != recipe_for(Environment("requirements", "pyproject.toml")).key()
+    )
+    with pytest.raises(InputError):
+        installed("pyproject.toml", ("cu218",))

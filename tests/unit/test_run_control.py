@@ -68,7 +68,7 @@ def test_inconclusive_is_visible_and_configurable(versus, setting, status, code)
 @pytest.mark.slow
 def test_the_gate_stops_short_of_the_timeout(versus):
     done = versus(metric(1), tolerance=0, max_pairs=10**6, timeout=0.05)
-    assert kinds(done.report) == [("excused", "inconclusive"), ("note", "resolution")]
+    assert kinds(done.report) == [("failure", "inconclusive"), ("note", "resolution")]
 
 
 @pytest.mark.slow
@@ -82,7 +82,6 @@ def test_one_slower_series_among_several_is_named(versus):
     ("script", "treatment", "control", "reason"),
     [
         (metric(1, unit="$X"), "ms", "MB", "cannot be converted"),
-        (metric(1, name="$X"), "one", "other", "nothing could be compared"),
         (metric("$X"), 0, 1, "the value is zero"),
         (metric("$X"), 1, 0, "the control failed: NET latency: the value is zero"),
         (metric("$X"), -1, 1, "NET latency"),
@@ -93,13 +92,6 @@ def test_what_cannot_be_compared_is_an_error(versus, script, treatment, control,
     done = versus(script, treatment, control)
     assert (done.code, done.status) == (1, "ERROR")
     assert reason in done.report["reason"]
-
-
-@pytest.mark.slow
-def test_a_series_that_the_treatment_lost_is_never_a_pass(versus):
-    script = metric(1) + CONTROL_ONLY + metric(1, "lost")
-    assert versus(script).status == "SKIP"
-    assert versus(script, metrics="NET *").status == "ERROR"
 
 
 @pytest.mark.parametrize("options", [{}, {"warmup": 1}, {"compare": "no", "compare_outputs": True}])

@@ -74,20 +74,44 @@ def test_a_daemon_holding_the_pipe_neither_delays_nor_survives(bench):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_killed_runner_takes_its_workload_along_and_frees_its_lease(bench, number):
     assert bench.plan(duration(1), **TIMED).golden().run().status == "PASS"
     runner = bench.plan(f"{FAMILY}wait", **TIMED).start()
     wait_until(lambda: len(lines("pids")) == 3)
     runner.send_signal(number)
-    if runner.wait() == -signal.SIGKILL:
-        assert not (bench.folder / "report.json").exists()
-    else:
-        assert (runner.returncode, kinds(bench.report())) == (1, [("error", "crash")])
+    code = -number if number == signal.SIGKILL else 1
+    assert (runner.wait(), kinds(bench.report())) == (code, [("error", "crash")])
     # The lease must last as long as the workload does.
     check = "for pid in $(cat pids); do [ -e /proc/$pid ] && exit 1; done\n"
     assert bench.plan(check + duration(1), **TIMED).run().status == "PASS"
     assert not survivors()
+
+
+@pytest.mark.slow
+def test_a_killed_run_leaves_the_users_files_as_they_were(bench):
+    Path("kept.json").write_text("mine")
+    script = f"echo partial > kept.json\n{FAMILY}wait"
+    runner = bench.plan(script, format="json", result_files="*.json").start()
+    wait_until(lambda: len(lines("pids")) == 3)
+    runner.kill()
+    wait_until(lambda: lines("kept.json") == ["mine"])
+    assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize("data", ["absent.bin", "inputs/*.bin"])
+def test_missing_data_fails_its_case(bench, data):
+    done = bench.plan("true", data=data).run()
+    assert done.status == "ERROR" and done.report["reason"].startswith(f"{data}: no such file")
+
+
+def test_files_that_a_stopped_machine_left_aside_come_back_and_replace_nothing(bench):
+    Path(".kept.json.1.earlier").write_text("mine")
+    bench.plan(duration(1), result_files=["*.json", "{results}/*.json"]).run()
+    assert lines("kept.json") == ["mine"]
+    Path(".kept.json.1.earlier").write_text("older")
+    assert "keep one of the two" in bench.run().out
+    assert (lines("kept.json"), lines(".kept.json.1.earlier")) == (["mine"], ["older"])
 
 
 @pytest.mark.slow

@@ -78,6 +78,51 @@ def test_passed_values_are_redacted_in_all_that_is_written(bench, monkeypatch, s
         assert SECRET[:6] not in text and SECRET[-6:] not in text
 
 
+@pytest.mark.slow
+def test_a_secret_that_is_cut_or_escaped_reaches_no_file_and_no_page(bench, monkeypatch):
+    monkeypatch.setenv("TOKEN", f"{SECRET}/'é\"\\{SECRET}")
+    Path("work.py").write_text(
+        "import json, os, urllib.parse\n"
+        "from benchplan import bench\n"
+        "token = os.environ['TOKEN']\n"
+        "forms = [token, repr(token), json.dumps(token), urllib.parse.quote_plus(token)]\n"
+        "print(*forms)\n"
+        "for number, detail in enumerate([*forms, 'x' * 988 + token]):\n"
+        "    bench.check(f'check {number}', False, detail=detail)\n"
+    )
+    done = bench.plan(f"{sys.executable} work.py", format="bench", pass_env="TOKEN").run()
+    assert done.code == bench.benchplan("report", "out", "--out", "out/page").code == 1
+    assert (bench.folder / "bench.json").read_text().count("[redacted]") == 5
+    written = [path.read_bytes() for path in Path("out").rglob("*") if path.is_file()]
+    assert SECRET[:6].encode() not in b"".join([*written, done.out.encode()])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setup", ["true", "echo $TOKEN >&2; false"])
+def test_a_shell_hides_secrets_from_a_log(bench, monkeypatch, setup):
+    monkeypatch.setenv("TOKEN", SECRET)
+    Path("setup.sh").write_text(setup)
+    bench.plan("echo $TOKEN; echo $TOKEN >&2", pass_env="TOKEN", on_platform={"setup": "setup.sh"})
+    words = [sys.executable, "-m", "benchplan", "shell", "plan.yml", bench.case, "--", "{workload}"]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert "[redacted]" in done.stderr and SECRET not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("value", "shown", "left"),
+    [
+        ("https://me:pass%21word@host/simple", "me pass!word host", "me [redacted] host"),
+        ("https://tok-12345@host", "as tok-12345.", "as [redacted]."),
+        ("Bearer tok-12345", "bad tok-12345", "bad [redacted]"),
+        (" tok-12345 ", "<tok-12345>", "<[redacted]>"),
+        ("tok-123456789", "(tok-1234) `tok-123`", "([redacted]) `[redacted]`"),
+        ("/models/llama-3-8b", "/models/other, llama-3-8b", "/models/other, llama-3-8b"),
+    ],
+)
+def test_the_secret_part_of_a_value_is_hidden_alone_too(value, shown, left):
+    assert Redactor([value]).text(shown) == left
+
+
 @given(st.lists(st.integers(0, 60)))
 def test_redaction_does_not_depend_on_where_reads_end(cuts):
     data = b"abc abcabc abcabcxyz-tail line-two abcab\n"
@@ -131,7 +176,8 @@ def test_a_setup_script_that_fails_is_an_error(bench, script):
     if script:
         Path("setvars.sh").write_text(script)
     done = bench.plan("touch ran", on_platform={"setup": "setvars.sh"}).run()
-    assert (done.code, kinds(done.report), Path("ran").exists()) == (1, [("error", "setup")], False)
+    assert (kinds(done.report), Path("ran").exists()) == ([("error", "setup")], False)
+    assert done.code == (1 if script else 2)
 
 
 def test_libraries_come_first_on_the_loaders_path(bench):

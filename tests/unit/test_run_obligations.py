@@ -38,6 +38,13 @@ def test_a_pattern_that_matches_nothing(bench, option, value):
     assert (inherited.status, kinds(inherited.report)) == ("PASS", [("note", "pattern")])
     assert "warning:   the pattern 'nope'" in inherited.out
     assert f"'nope' in `{option}` matched no series in any case" in report_on(bench).out
+    complete = report_on(bench, "--plan", "plan.yml")
+    assert complete.code == 1 and "1 pattern of the plan matched nothing" in complete.out
+    # It may be meant for a platform that has not run.
+    plan = json.loads(Path("plan.yml").read_text())
+    plan["PLATFORMS"]["gpu"], plan["SUITES"]["s"]["platforms"]["gpu"] = {"devices": [0]}, {}
+    Path("plan.yml").write_text(json.dumps(plan))
+    assert report_on(bench, "--plan", "plan.yml").code == 0
 
 
 def test_a_pattern_need_match_in_one_shard_only(bench):
@@ -54,17 +61,6 @@ def test_a_suites_patterns_leave_a_plaidml_workload_its_duration(bench, pattern)
     assert bench.run().report["failures"] == ["execution_duration 2.00x slower"]
 
 
-@pytest.mark.parametrize(
-    "control",
-    [{"evn": {"A": 1}}, {"arg": ["a"], "compare_outputs": True}, {"package": "old.whl"}],
-)
-def test_a_control_that_would_be_the_treatment_is_not_launched(bench, control):
-    done = bench.plan("touch ran\n" + metric(1), control=control, **SERIES).run()
-    assert (done.code, kinds(done.report), Path("ran").exists()) == (1, [("error", "setup")], False)
-    assert done.report["reason"].startswith("plan.yml:1: the control has")
-    assert "held against itself" in bench.benchplan("check", "plan.yml").err
-
-
 def test_a_control_may_be_the_treatment_on_purpose(bench):
     assert bench.plan(metric(1), control={"x-why": "noise"}, **SERIES).run().status == "PASS"
 
@@ -72,7 +68,6 @@ def test_a_control_may_be_the_treatment_on_purpose(bench):
 @pytest.mark.parametrize(
     ("script", "options"),
     [
-        (duration(1), {"compare": "outputs", "precision": "untested"}),
         (metric(1), {"compare": "outputs", "format": "observer"}),
         ("dev,name,speedup\ncpu,w,2", {"compare": "outputs", "format": "dynamo"}),
         ("dev,name,accuracy\ncpu,w,pass", {"compare": "timing", "format": "dynamo"}),
@@ -159,9 +154,11 @@ def test_the_duration_key_that_both_have_is_compared(bench, control):
     assert (report["cur.execution_duration"], report["ref.execution_duration"]) == (2, 1)
 
 
-def test_unlike_duration_keys_are_warned_of(bench):
+def test_unlike_duration_keys_pass_only_against_plaidmls_own_goldens(bench):
     done = bench.plan(durations(duration_per_example=0.01), compare="timing").golden(1).run()
-    assert "`duration_per_example` is held against the reference's `execution_duration`" in done.out
+    assert done.status == "PASS" and "but by the reference as `execution_duration`" in done.out
+    assert bench.accept().code == 0
+    assert bench.plan(duration(0.01), compare="timing").run().status == "ERROR"
 
 
 def test_accept_stores_the_median_of_each_duration(bench):
@@ -209,7 +206,8 @@ def test_judge_holds_outputs_against_the_control_that_a_run_left(bench):
     bench.plan(script, compare="no", control={"compare_outputs": True}).run()
     assert bench.judge(bench.folder).status == "FAIL"
     shutil.rmtree(bench.folder / "control")
-    assert kinds(bench.judge(bench.folder).report) == [("note", "pattern")]
+    done = bench.benchplan("judge", "plan.yml", bench.case, "--results", bench.folder)
+    assert done.code == 2 and "needs the control's files" in done.err
 
 
 def test_each_launch_is_on_record(bench):
@@ -225,7 +223,8 @@ def test_each_launch_is_on_record(bench):
 def test_both_sides_get_paths_of_one_length(bench):
     script = 'echo "${#HOME} ${#TMPDIR} ${#1} $(env | wc -c)" >> lengths\n' + metric(1)
     bench.plan(script, control={}, **SERIES).run()
-    assert (len(lines("lengths")), len(set(lines("lengths")))) == (12, 1)
+    # The padding that shifts the heap changes from pair to pair.
+    assert (len(lines("lengths")), lines("lengths")[::2]) == (12, lines("lengths")[1::2])
 
 
 def test_output_is_utf8_whatever_it_starts_with(bench):

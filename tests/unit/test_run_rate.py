@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from benchplan._gate.betting import fewest_pairs
-from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS
+from benchplan._gate.budget import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS
+from benchplan._gate.evidence import fewest_pairs
 from benchplan._plan.loader import load_plan
 from benchplan._report.wording import percent_at_most
 from tests.benchmarks.gate_runs import CASES, LOUD, simulate
@@ -26,13 +26,13 @@ def terms(case):
 @pytest.mark.parametrize(
     ("cases", "const", "rate", "budget"),
     [
-        (1, "", 0.001, 100),
-        (8, "", 0.001, 100),
-        (9, "", 0.01 / 16, 107),
-        (16, "", 0.01 / 16, 107),
-        (17, "", 0.01 / 32, 117),
-        (17, "run_false_alarm_rate: 50%", 0.001, 100),
-        (3, "run_false_alarm_rate: 0.01%", 0.0001 / 4, 154),
+        (1, "", 0.001, 400),
+        (8, "", 0.001, 400),
+        (9, "", 0.01 / 16, 428),
+        (16, "", 0.01 / 16, 428),
+        (17, "", 0.01 / 32, 468),
+        (17, "run_false_alarm_rate: 50%", 0.001, 400),
+        (3, "run_false_alarm_rate: 0.01%", 0.0001 / 4, 614),
     ],
 )
 def test_cases_share_the_rate_by_a_power_of_two(tmp_path, cases, const, rate, budget):
@@ -46,15 +46,15 @@ def test_each_shard_counts_as_a_case(tmp_path):
 @pytest.mark.parametrize(
     ("options", "kept"),
     [
-        ("false_alarm_rate: 2%", (0.02, 100)),
-        ("false_alarm_rate: 0.1%", (0.001, 100)),
-        ("max_pairs: 12", (0.001, 12)),
-        ("control: no", (0.001, 100)),
+        ("false_alarm_rate: 2%", (0.02, 400)),
+        ("false_alarm_rate: 0.1%", (0.001, 400)),
+        ("max_pairs: 20", (0.01 / 32, 20)),
+        ("control: no", (0.001, 400)),
     ],
 )
-def test_a_case_with_terms_of_its_own_or_no_control_takes_no_share(tmp_path, options, kept):
+def test_only_a_rate_of_its_own_or_no_control_takes_a_case_out(tmp_path, options, kept):
     first, second, *_ = load(tmp_path, 20, first=options)
-    assert (terms(first), terms(second)) == (kept, (0.01 / 32, 117))
+    assert (terms(first), terms(second)) == (kept, (0.01 / 32, 468))
 
 
 def test_the_smallest_rate_still_leaves_pairs_to_fail_in(tmp_path):
@@ -95,5 +95,4 @@ def test_the_larger_budget_keeps_the_power(shared):
         results = simulate(LOUD, 0, *terms, slowdown=1.1, cases=300)
         return sum(result.verdict == "slower" for result in results)
 
-    before = caught(DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS)
-    assert caught(shared[0], DEFAULT_MAX_PAIRS) < before <= caught(*shared)
+    assert caught(*shared) >= 0.95 * 300

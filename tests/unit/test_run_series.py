@@ -34,15 +34,26 @@ def test_no_baseline_then_accept_then_pass_then_a_planted_slowdown(bench):
     assert (bench.accept().code, bench.run().status) == (0, "PASS")
 
     vanished = bench.plan(times(a=1.5), **SERIES).run()
-    assert (vanished.status, len(vanished.report["errors"])) == ("ERROR", 3)
+    assert (vanished.status, len(vanished.report["lost"])) == ("FAIL", 3)
 
 
-def test_a_new_series_does_not_prevent_a_retry(bench):
-    bench.plan(times(a=1), **SERIES).run()
+def test_one_slow_launch_is_measured_again(bench):
+    assert len(bench.plan(times(a=1), **SERIES).run().report["launches"]) == 10
     bench.accept()
-    script = "x=2; [ -e ran ] && x=1; touch ran\n" + times(a="$x", new=1)
-    report = bench.plan(script, retry=1, **SERIES).run().report
-    assert (report["status"], report["flaky"]) == ("PASS", True)
+    assert len(bench.run().report["launches"]) == 1
+    script = "x=1; [ -e ran ] || x=2; touch ran\n" + times(a="$x")
+    report = bench.plan(script, **SERIES).run().report
+    assert (report["status"], len(report["launches"])) == ("PASS", 2)
+
+
+def test_accept_does_not_give_up_many_launches_for_one_among_them(bench):
+    script = "echo >> n; x=$((100 + $(wc -l < n) % 4))\n" + times(a="$x")
+    assert len(bench.plan(script, **SERIES).run().report["launches"]) == 30
+    bench.accept()
+    (path,) = Path("golden").rglob("*.json")
+    stored = path.read_text()
+    assert len(bench.plan(times(a=102), **SERIES).run().report["launches"]) == 1
+    assert (bench.accept().code, path.read_text()) == (0, stored)
 
 
 def test_baselines_may_come_from_another_folder(bench):
@@ -55,15 +66,20 @@ def test_baselines_may_come_from_another_folder(bench):
 @pytest.mark.parametrize(
     ("script", "format"), [(times(a=1), "observer"), (duration(1), "plaidml")], ids=["many", "one"]
 )
-def test_other_hardware_is_reported(bench, script, format):
+def test_other_hardware_is_an_error_until_accepted(bench, script, format):
     hardware = bench.plan(script, compare="timing", format=format).run().report["hardware"]
     bench.accept()
     assert not bench.run().report["findings"]
     (path,) = Path("golden").rglob("*.json")
-    path.write_text(path.read_text().replace(json.dumps(hardware), '"Abacus"'))
+    stored = path.read_text()
+    for alike in ("", f"{hardware.partition(',')[0]}, 999 cores"):
+        path.write_text(stored.replace(json.dumps(hardware), json.dumps(alike)))
+        assert bench.run().status == "PASS"
+    path.write_text(stored.replace(json.dumps(hardware), '"Abacus"'))
     done = bench.run()
-    assert (done.status, kinds(done.report)) == ("PASS", [("note", "hardware")])
+    assert (done.status, kinds(done.report)) == ("ERROR", [("error", "golden")])
     assert "other hardware (Abacus)" in done.out
+    assert (bench.accept().code, bench.run().status) == (0, "PASS")
 
 
 def test_a_damaged_baseline_is_an_error(bench):

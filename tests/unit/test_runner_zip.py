@@ -12,8 +12,7 @@ import tomllib
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from benchplan._bazel.bundle import RUNNER, TOOLS, bundle
-from benchplan._formats.format import FORMATS
+from benchplan._bazel.runner_zip import RUNNER, TOOLS, bundle
 from tests.support.bazel import ROOT
 from tests.support.environments import write_plan
 
@@ -55,7 +54,8 @@ def test_what_a_test_or_action_imports_late_is_there_too(zips):
 
 def test_a_case_runs_from_the_runners_zip_alone(zips, tmp_path, monkeypatch):
     def enter(code, *args, **options):
-        subprocess.run([sys.executable, "-I", zips / code, *args], check=True, **options)
+        command = [sys.executable, "-I", "-X", "importtime", zips / code, *args]
+        return subprocess.run(command, check=True, stderr=subprocess.PIPE, text=True, **options)
 
     monkeypatch.chdir(tmp_path)
     write_plan("echo from the zip", data=["workload.sh"])
@@ -69,7 +69,11 @@ def test_a_case_runs_from_the_runners_zip_alone(zips, tmp_path, monkeypatch):
         "TEST_TARGET": "//:s/w/cpu",
         "TEST_UNDECLARED_OUTPUTS_DIR": str(tmp_path / "out"),
     }
-    enter(RUNNER, "test.run", cwd=main, env={**os.environ, **variables})
+    done = enter(RUNNER, "test.run", cwd=main, env={**os.environ, **variables})
+    imported = {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}
+    assert "benchplan._runner.run" in imported
+    unneeded = {"numpy", "yaml", "benchplan.bench", "benchplan._formats.reading"}
+    assert not imported & unneeded, "every case pays for these"
     assert json.loads((tmp_path / "out/report.json").read_text())["status"] == "PASS"
     assert (tmp_path / "out/workload.log").read_text() == "from the zip\n"
 
@@ -89,17 +93,3 @@ def test_the_runner_pins_every_dependency_for_each_python(python):
     pins = applying((ROOT / "bazel/private/runtime/requirements.txt").read_text().splitlines())
     for name, allowed in applying([*project["dependencies"], "pip"]).items():
         assert str(pins[name]).removeprefix("==") in allowed, name
-
-
-def test_the_zips_own_importer_finds_the_same_plugins(zips):
-    archive = str(zips / RUNNER)
-    script = f"""if True:
-        import sys
-        sys.path.insert(0, {archive!r})
-        from benchplan._bazel import zip_importer
-        zip_importer.install({archive!r})
-        from benchplan._formats import format
-        print(type(format.__loader__).__name__, format.__file__, *format.FORMATS.names(), sep="\\n")
-    """
-    printed = subprocess.check_output([sys.executable, "-I", "-c", script], text=True).splitlines()
-    assert printed == ["_Importer", f"{archive}/benchplan/_formats/format.pyc", *FORMATS.names()]

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from benchplan._bazel import host, scheduling
-from benchplan._init.bazelrc import _CONFIGS
+from benchplan._init.workspace import _CONFIGS
+from benchplan._model.experiment import Experiment
 from benchplan._plan.loader import load_plan
 
 GPU = {"on_platform": {"accelerator": "nvidia"}}
@@ -39,7 +40,7 @@ def test_a_test_asks_for_its_cards_share_of_the_cpus(
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
     if mask is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", mask)
-    assert scheduling.Scheduling().tags(case_of(bench, **options)) == tags
+    assert scheduling.Scheduling().tags(Experiment.of(case_of(bench, **options))) == tags
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ def test_a_test_asks_for_its_cards_share_of_the_cpus(
     ],
 )
 def test_a_test_asks_for_no_more_time_than_it_needs(bench, options, timeout):
-    assert scheduling.timeout_of(case_of(bench, **options)) == timeout
+    assert scheduling.timeout_of(Experiment.of(case_of(bench, **options))) == timeout
 
 
 def test_only_settings_that_change_the_measurement_are_in_the_key(bench, monkeypatch, tmp_path):

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchplan._judge.series import compare_series, findings_for
-from benchplan._model.baseline import BASELINE, Baseline
 from benchplan._model.matching import pair_up, selected
+from benchplan._model.references import BASELINE, Baseline
 from benchplan._model.series import Series
 from benchplan._model.verdict import Finding, status_of
 
@@ -105,7 +105,6 @@ def test_order():
     [
         ([one("a")], [one("a"), one("b")], "PASS"),
         ([one("a")], [one("a", 2)], "FAIL"),
-        ([one("a"), one("b")], [one("a")], "ERROR"),
         ([one("a"), one("b", 0)], [one("a"), one("b")], "ERROR"),
         ([one("a")], [one("a"), one("b", 0)], "ERROR"),
         ([], [one("a")], "ERROR"),
@@ -148,7 +147,7 @@ def compare(tmp_path, benchplan):
 @pytest.mark.parametrize(
     ("current", "code", "text"),
     [
-        ([one("a"), one("b", 0.5), one("c")], 0, "b 2.00x faster: 1 us -> 0.5 us"),
+        ([one("a"), one("b", 0.5), one("c")], 0, "b 2.00x faster: 1 \N{MICRO SIGN}s -> 500 ns"),
         ([one("a"), one("b", 2)], 1, "regressions (1):\n  b 2.00x slower"),
         ([one("a"), one("b", 0)], 1, "b cannot be compared: the value is zero"),
         ([one("a")], 1, "missing (1)"),

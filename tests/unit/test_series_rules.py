@@ -135,7 +135,7 @@ def test_a_launch_whose_memory_is_gated_fails_and_ends_like_any_other(bench):
 def test_plaidmls_golden_keeps_memory_beside_its_durations(bench):
     options = {"compare": "timing", "metrics": ["execution_duration", MEMORY]}
     bench.plan(HOLD + duration(1), env={"MB": 20}, **options).golden(1)
-    assert "has no stored value; run `accept`" in bench.run().report["reason"]
+    assert "the baseline lacks; run `accept`" in bench.run().report["reason"]
     assert bench.accept().code == 0
     assert json.loads(next(Path("golden").rglob("*.json")).read_text())["execution_duration"] == 1
     assert bench.run().status == "PASS"

@@ -81,7 +81,21 @@ def test_incompatible_units(source, target):
 def test_direction(name, unit, higher):
     series = Series(name, unit=unit)
     assert higher_is_better(series, {"other": "higher"}) is higher
-    assert higher_is_better(series, {"*": "lower" if higher else "higher"}) is not higher
+    assert higher_is_better(series, {name: "lower" if higher else "higher"}) is not higher
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "by_star", "by_pattern"),
+    [
+        ("a score", "points", "higher", "higher"),
+        ("a step", "ms", "lower", "guess"),
+        ("a latency", "", "guess", "higher"),
+        ("a peak", "MB", "guess", "higher"),
+    ],
+)
+def test_a_wildcard_turns_round_only_what_is_less_sure(name, unit, by_star, by_pattern):
+    found = [direction_of(Series(name, unit=unit), {text: "higher"}) for text in ("*", "a *")]
+    assert found == [by_star, by_pattern]
 
 
 @pytest.mark.parametrize(
@@ -104,6 +118,9 @@ def test_direction(name, unit, higher):
             "guess",
             "fw_bw_latency| efficiency_net_allocations|count x|errors/s mem_busy|% mem_rate|",
         ),
+        ("guess", "accuracy_drop|% latency_reduction_pct| memorySavings|MB loss_scale|"),
+        ("guess", "free_gpu_memory|GB mem_free|GB inverse_throughput| max_batch_size|"),
+        ("lower", "reduction|ms reduction_latency| binary_size|kB inverse_peak_memory|MB"),
     ],
 )
 def test_rates_and_utilisations_are_known_however_they_are_spelled(direction, spellings):

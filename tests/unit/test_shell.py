@@ -66,7 +66,7 @@ def test_a_command_gets_the_variables_of_a_launch_and_none_of_the_hosts(bench, m
     launched = bench.variables(env={"DECLARED": "1"})
     assert shell(bench, "--", "sh", "work.sh").code == 0
     seen = dict(item.split("=", 1) for item in Path("seen").read_text().split("\0") if item)
-    assert seen.keys() - {"TERM", "BENCHPLAN_ORIGIN"} == launched.keys()
+    assert seen.keys() - {"TERM", "BENCHPLAN_ORIGIN"} == launched.keys() - {"BENCHPLAN_PADDING"}
     assert (seen["DECLARED"], seen["PATH"]) == ("1", launched["PATH"])
 
 

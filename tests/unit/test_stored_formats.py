@@ -11,9 +11,8 @@ import pytest
 
 from benchplan._environments.lock import recipe_for
 from benchplan._formats.format import FORMATS, read_baseline
-from benchplan._formats.outputs.npy import read_npy
+from benchplan._formats.outputs.arrays import read_npy
 from benchplan._history.store import read_alarms, read_runs
-from benchplan._model.baseline import BASELINE, Baseline
 from benchplan._model.bench_results import BENCH_RESULTS, BenchResults
 from benchplan._model.case import Environment
 from benchplan._model.case_id import CaseId
@@ -21,6 +20,7 @@ from benchplan._model.codec import NewerFormatError, StoredFormat
 from benchplan._model.explanation import Explanation
 from benchplan._model.observation import Launch
 from benchplan._model.outputs import OutputResult
+from benchplan._model.references import BASELINE, Baseline
 from benchplan._model.report import Report
 from benchplan._model.series import Check, Series
 from benchplan._model.verdict import Change, Comparison, Finding, Status
@@ -46,6 +46,11 @@ def kept(new, old):
 def assert_whole(new, old):
     assert old
     assert kept(new, old) == old
+
+
+@pytest.fixture(autouse=True)
+def on_the_samples_hardware(monkeypatch):
+    monkeypatch.setattr("benchplan._sampling.host._cpu_model", lambda: "Toy CPU")
 
 
 @pytest.fixture
@@ -129,8 +134,8 @@ def test_v1_goldens_still_judge_the_v1_plan(benchplan, copy, workload):
 
 def test_v1_lock():
     entry = stored("environment.lock.json")[0]["environments"]["default"]
-    recipe, warning = recipe_for(Environment("conda_env", str(V1 / "environment.yml")))
-    assert (recipe.pins, warning) == ({"conda": entry["conda"], "pip": entry["pip"]}, "")
+    recipe = recipe_for(Environment("conda_env", str(V1 / "environment.yml")))
+    assert recipe.pins == {"conda": entry["conda"], "pip": entry["pip"]}
 
 
 def test_v1_history(benchplan, copy):

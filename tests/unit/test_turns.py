@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchplan._model.statistics import turns_ratio
-from benchplan._sampling.bench import placement
+from benchplan._sampling.bench import timing
 from tests.support.plans import alive, kinds, lines, wait_until
 
 pytestmark = pytest.mark.slow
@@ -60,7 +60,7 @@ def test_an_unchanged_build_passes_after_two_pairs(plan):
     assert typical == pytest.approx(
         {"op": 0.02, "op first call": 0.02, "op GFLOP/s": 2, "op GB/s": 0.1}
     )
-    assert "pair 2 of at most 100: 1.00x" in done.out
+    assert "pair 2 of at most 400: 1.00x" in done.out
     assert "chatter" not in done.out
     for side in ("control", "treatment"):
         assert re.search(rf"--- {side}, launch \d ---\nchatter", bench.log())
@@ -78,7 +78,7 @@ for n in (1, 2):
     assert verdicts(report) == {"op 1": "slower", "op 2": "slower", "kept": "same"}
     assert report["comparisons"][0]["slowdown"] == pytest.approx(1.1)
     calls = list(map(int, lines("calls")))
-    assert min(calls[:4]) > 20 and set(calls[4:]) == {1}
+    assert min(calls[:4]) > 20 and set(calls[4:]) == {3}
 
 
 def test_while_one_side_is_timed_the_other_is_stopped_with_its_children(plan):
@@ -117,7 +117,12 @@ def test_the_sides_may_ask_for_other_series_in_another_order(plan):
     script = "for name in ('abcx' if NEW else 'cbay'): bench.time(name, work)"
     report = plan(script, tolerance=0.2).run().report
     assert verdicts(report) == {**dict.fromkeys("abc", "same"), "x": "added", "y": "missing"}
-    assert report["status"] == "SKIP"
+    (lost,) = report["failures"]
+    assert (report["status"], bool(re.search(r"\by\b", lost)), "waive" in lost) == (
+        "FAIL",
+        True,
+        True,
+    )
 
 
 @pytest.mark.parametrize("side", ["treatment", "control"])
@@ -235,7 +240,7 @@ def test_a_breach_of_the_protocol_is_an_error(bench, message, said):
 
 
 def test_the_documented_workload_in_bash(bench):
-    text = (Path(__file__).parents[2] / "docs/bench-protocol.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/formats.md").read_text()
     script = text.partition("```bash\n")[2].partition("```")[0]
     report = bench.plan(script, runner="bash", format="bench").run().report
     assert report["status"] == "PASS"
@@ -245,9 +250,9 @@ def test_the_documented_workload_in_bash(bench):
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is no choice of CPU")
 def test_a_thread_is_bound_only_while_it_is_woken():
     allowed = os.sched_getaffinity(0)
-    cpus = placement.cpus_to_share([max(allowed)] * 2, allowed)
+    cpus = timing.cpus_to_share([max(allowed)] * 2, allowed)
     assert cpus[:2] == [max(allowed), min(allowed)]
-    with placement.waking_on(cpus, [threading.get_native_id()]):
+    with timing.waking_on(cpus, [threading.get_native_id()]):
         assert os.sched_getaffinity(0) == {max(allowed)}
     assert os.sched_getaffinity(0) == allowed
 
@@ -256,12 +261,18 @@ def test_only_threads_that_work_are_placed():
     done = threading.Event()
     idle = threading.Thread(target=done.wait)
     idle.start()
-    before = placement.threads_of([os.getpid()])
+    before = timing.threads_of([os.getpid()])
     sum(range(3_000_000))
-    busy = placement.busy_between(before, placement.threads_of([os.getpid()]))
+    busy = timing.busy_between(before, timing.threads_of([os.getpid()]))
     done.set()
     assert threading.get_native_id() in busy and idle.native_id not in busy
 
 
 def test_an_interrupted_turn_does_not_count():
     assert turns_ratio([1, 9, 9, 1, 1], [1.1, 1.1, 1.1, 1.2, 1.3]) == pytest.approx(1.2)
+
+
+def test_the_second_side_starts_only_when_the_first_waits(plan):
+    script = "note('events', 'b'); time.sleep(0.1); note('events', 'e'); bench.time('op', work)"
+    plan(script).run()
+    assert "".join(lines("events")) == "be" * 4

@@ -12,6 +12,7 @@ from benchplan._gate.trial import Sample, Trial
 from benchplan._judge.pairs import subject_of
 from benchplan._model.case import Build, Case, Platform
 from benchplan._model.case_id import CaseId
+from benchplan._model.experiment import Experiment
 from benchplan._model.rules import Waiver
 from benchplan._model.series import Series
 from tests.support.plans import duration, kinds, metric
@@ -101,6 +102,8 @@ def test_a_waiver_excuses_its_series_up_to_its_size_against_its_base(project):
 
 @pytest.mark.slow
 def test_a_control_that_only_a_switch_sets_apart_is_known_by_all_its_files(bench):
+    Path("waivers").mkdir()
+
     def run(text):
         options = {"env": {"X": 1.2}, "control": {"env": {"X": 1}}, "data": ["work.sh", "waivers"]}
         return bench.plan(text + duration("$X"), compare="timing", **options).run()
@@ -221,9 +224,9 @@ def test_a_waiver_of_another_plan_in_the_folder_is_left_alone(bench):
 def test_under_noise_a_waiver_passes_its_slowdown_and_no_larger_one(slowdown, fewest, most):
     waiver = Waiver("w.yml", "r", {"t": 1.26}, {}, holds=True)
     case = Case(CaseId("s", "w", "p"), Platform("p"), "w", Build("r"), Build("r"), waivers=[waiver])
-    noise, failures = random.Random(0), 0
+    noise, failures, experiment = random.Random(0), 0, Experiment.of(case)
     for _ in range(40):
-        trial = Trial([subject_of(case, Series("t", unit="s"))], 0.05, 0.001, 100)
+        trial = Trial([subject_of(experiment, Series("t", unit="s"))], 0.05, 0.001, 100)
         while not trial.finished:
             trial.add({0: Sample(1, slowdown * noise.lognormvariate(0, 0.05))})
         failures += trial.results()[0].verdict == "slower"

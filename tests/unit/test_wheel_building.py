@@ -114,6 +114,11 @@ def test_a_link_within_the_package_is_followed(tmp_path, link):
     assert select([package], [WHEEL], "", tmp_path / "out")[0].read_bytes() == b"wheel"
 
 
+def test_a_folder_is_no_package(tmp_path):
+    with pytest.raises(InputError, match=f"{tmp_path}: it is a folder; name the wheel"):
+        select([tmp_path], [WHEEL], "", tmp_path / "out")
+
+
 @pytest.mark.parametrize("target", ["absent", WHEEL])
 def test_a_link_to_nothing_or_to_itself_is_refused(tmp_path, target):
     package = make_tar(tmp_path / "pkg.tar", {WHEEL: (tarfile.SYMTYPE, target)})

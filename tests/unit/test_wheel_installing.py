@@ -64,8 +64,9 @@ def test_a_native_library_is_found_through_exec_prefix(run, tmp_path):
 
 @pytest.mark.slow
 def test_a_module_named_like_a_standard_one_is_neither_imported_nor_run(run, tmp_path):
-    wheel = make_wheel(tmp_path, "enum34", {"enum/__init__.py": "raise SystemExit('shadowed')"})
-    assert "Flag" in run("python -c 'import enum; print(enum.Flag.__name__)'", [wheel])
+    files = {"enum/__init__.py": "raise SystemExit('shadowed')", "used.py": ""}
+    wheel = make_wheel(tmp_path, "enum34", files)
+    assert "Flag" in run("python -c 'import enum, used; print(enum.Flag.__name__)'", [wheel])
     install([wheel], None, tmp_path / "tree")
     assert len(list(tmp_path.glob("tree/**/enum/__pycache__/*.pyc"))) == 1
 
@@ -90,7 +91,8 @@ def test_the_hosts_packages_are_not_seen(run, tmp_path, monkeypatch):
     (tmp_path / "hosts.py").touch()
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     probe = "from importlib.util import find_spec as f; print(f('yaml'), f('hosts'))"
-    assert "None None" in run(f'python -c "{probe}"', [make_wheel(tmp_path, "demo")])
+    wheel = make_wheel(tmp_path, "demo", {"demo.py": ""})
+    assert "None None" in run(f'python -c "import demo; {probe}"', [wheel])
     wheel = make_wheel(tmp_path, "demo", requires=["pyyaml"])
     assert "requires pyyaml, which is not installed" in run("true", [wheel], code=2)
 

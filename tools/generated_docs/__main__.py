@@ -15,7 +15,7 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 def stale_pages(docs: Path) -> dict[Path, str]:
     """Returns the fresh text of each file that differs from it."""
     pages = {
-        docs / "cli.md": cli.page(),
+        docs / "commands.md": cli.with_commands((docs / "commands.md").read_text("utf-8")),
         docs / "plan.md": plan.with_tables((docs / "plan.md").read_text("utf-8")),
         docs / "plan.schema.json": json.dumps(plan.json_schema(), indent=1) + "\n",
     }

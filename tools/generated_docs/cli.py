@@ -1,4 +1,4 @@
-"""docs/cli.md, from the parsers. argparse's own layout varies with the terminal and with Python."""
+"""The commands in docs/commands.md. argparse's own layout varies with the terminal and Python."""
 
 from __future__ import annotations
 
@@ -7,24 +7,7 @@ import re
 
 from benchplan._cli.main import COMMANDS, build_parser
 
-_INTRODUCTION = """\
-# The command line
-
-<!-- Written by `python -m tools.generated_docs` from harness/benchplan/_cli/. -->
-
-`benchplan` needs Python 3.10 or later, and comes with `pip install` of the wheel or of a checkout.
-In a workspace that has the rules, `bazel run @rules_benchplan//:benchplan -- COMMAND` needs no
-install. `benchplan --version` prints the version, and `benchplan COMMAND --help` a section of this
-page.
-
-| Exit code | Meaning |
-|---|---|
-| 0 | Fine. |
-| 1 | A check failed. |
-| 2 | Bad input. The message on stderr names the place and the remedy. |
-
-| Command | Does |
-|---|---|"""
+_MARK = "<!-- commands -->\n"
 
 
 def parsers() -> dict[str, argparse.ArgumentParser]:
@@ -42,24 +25,20 @@ def example(parser: argparse.ArgumentParser) -> str:
     return (parser.epilog or "").partition("\n")[2].strip()
 
 
-def page() -> str:
-    lines = [_INTRODUCTION]
-    lines += [f"| [`{name}`](#{name}) | {_cell(summary)} |" for name, summary in COMMANDS.items()]
-    for name, parser in parsers().items():
-        lines += ["", f"## {name}", "", COMMANDS[name], ""]
-        lines += ["```text", _usage(name, arguments(parser)), "```", ""]
-        lines += ["| Argument | Meaning |", "|---|---|", *map(_row, arguments(parser))]
-        lines += ["", "```sh", example(parser), "```"]
-    return "\n".join(lines) + "\n"
+def with_commands(manual: str) -> str:
+    """Returns `manual` with a fresh table and examples in place of all that follows the mark."""
+    lines = ["| Command | Does | Options |", "|---|---|---|"]
+    lines += [_row(name, arguments(parser)) for name, parser in parsers().items()]
+    lines += ["", "```sh", *map(example, parsers().values()), "```"]
+    return manual.partition(_MARK)[0] + _MARK + "\n".join(lines) + "\n"
 
 
-def _usage(name: str, actions: list[argparse.Action]) -> str:
-    words = [
-        _spelling(action) if _is_required(action) else f"[{_spelling(action)}]"
-        for action in actions
-        if action.required or not action.option_strings
-    ]
-    return " ".join(["benchplan", name, *words, *["[options]"] * (len(words) < len(actions))])
+def _row(name: str, actions: list[argparse.Action]) -> str:
+    needed = [action for action in actions if action.required or not action.option_strings]
+    words = [_spelling(a) if _is_required(a) else f"[{_spelling(a)}]" for a in needed]
+    options = ", ".join(f"`{_spelling(action)}`" for action in actions if action not in needed)
+    cells = [f"`{' '.join([name, *words])}`", COMMANDS[name], options]
+    return f"| {' | '.join(map(_cell, cells))} |"
 
 
 def _is_required(action: argparse.Action) -> bool:
@@ -71,10 +50,6 @@ def _spelling(action: argparse.Action) -> str:
     value = str(action.metavar or choices or action.dest.upper())
     value += " ..." if action.nargs in ("*", "+") else ""
     return " ".join([*action.option_strings[-1:], *[value] * (action.nargs != 0)])
-
-
-def _row(action: argparse.Action) -> str:
-    return f"| {_cell(f'`{_spelling(action)}`')} | {_cell((action.help or '') % vars(action))} |"
 
 
 def _cell(text: str) -> str:

@@ -11,9 +11,7 @@ import msgspec
 
 from benchplan._devices.pool import find_pool
 from benchplan._model.report import Report
-from benchplan._workflows.doctor.diagnosis import as_text, has_problem
-from benchplan._workflows.doctor.examination import examine
-from benchplan._workflows.doctor.needs import Needs
+from benchplan._workflows.doctor import Needs, as_text, examine, has_problem
 from gpu_check.setting import CheckFailed, Figures, Setting
 
 _LOOKS = 200

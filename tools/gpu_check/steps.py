@@ -14,12 +14,12 @@ from benchplan import __version__
 from benchplan._base.errors import InputError
 from benchplan._devices.probe import DeviceLost
 from benchplan._sampling.host import describe_host
-from gpu_check import devices, timing
+from gpu_check import devices, faults, timing
 from gpu_check.setting import CheckFailed, Figures, Setting
 
 
-def check(folder: Path, cpu: bool, quick: bool) -> Figures:
-    setting = Setting(folder, cpu, quick)
+def check(folder: Path, cpu: bool, quick: bool, nvcc: str) -> Figures:
+    setting = Setting(folder, cpu, quick, nvcc)
     figures: Figures = {
         "benchplan": __version__,
         "python": sys.version.split()[0],
@@ -34,7 +34,7 @@ def check(folder: Path, cpu: bool, quick: bool) -> Figures:
         figures[name] = {}
         try:
             result = step(setting, figures[name], *arguments)
-        except (CheckFailed, InputError, DeviceLost, subprocess.TimeoutExpired) as error:
+        except (CheckFailed, InputError, DeviceLost, OSError, subprocess.TimeoutExpired) as error:
             figures["failed"][name] = str(error)
         figures[name]["seconds"] = round(time.monotonic() - started, 1)
         failure = figures["failed"].get(name)
@@ -45,7 +45,11 @@ def check(folder: Path, cpu: bool, quick: bool) -> Figures:
     take(devices.discovery)
     if not figures["failed"]:
         take(devices.leases)
-        take(timing.do_bench)
+        for step in (faults.streams, faults.cuda_program, faults.ranks):
+            take(step)
+        if alone := take(timing.do_bench):
+            take(timing.clock, alone)
         if report := take(timing.gate):
+            take(timing.planted_slowdowns, report)
             take(devices.telemetry, report)
     return figures

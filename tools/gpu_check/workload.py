@@ -1,4 +1,4 @@
-"""Times real kernels, which the treatment repeats 5% or 10% more often.
+"""Times real kernels, which the treatment repeats more often.
 
 Usage: workload.py bench|do_bench DEVICE SETTINGS
 """
@@ -10,14 +10,19 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from statistics import median
 from time import perf_counter
+from typing import Any
 
 import torch
 
 from benchplan import bench
+from gpu_check.streams import behind_host
 
 Kernel = Callable[[], object]
+_PROFILES = 5
 _REPEATS = 20
+_FLUSH_BYTES = 256 * 2**20
 
 
 def kernels(device: str) -> dict[str, Kernel]:
@@ -63,6 +68,31 @@ def do_bench_seconds(function: Kernel, device: str) -> float:
     return elapsed / calls
 
 
+def profiled_seconds(function: Kernel, device: str) -> float:
+    """The time of its kernels, after a flush like ours. On the CPU, that of its operators."""
+    cache = torch.empty(_FLUSH_BYTES if device == "cuda" else 0, dtype=torch.int8, device=device)
+
+    def profile(work: Kernel) -> dict[str, float]:
+        with torch.profiler.profile() as profiler:
+            for _ in range(_REPEATS):
+                cache.zero_()
+                work()
+            torch.ones(1, device=device).item()  # Waits for the device.
+        return {
+            event.key: event.self_cpu_time_total if device == "cpu" else event.device_time_total
+            for event in profiler.key_averages()
+            if event.device_type.name == device.upper()
+        }
+
+    own = profile(lambda: None)
+    # A profile gives only totals, and one interruption can outweigh all its calls.
+    totals = [
+        sum(time for key, time in profile(function).items() if key not in own)
+        for _ in range(_PROFILES)
+    ]
+    return median(totals) / _REPEATS / 1e6
+
+
 def main(mode: str, device: str, settings: str) -> None:
     """`settings` is JSON: the `kernels` to time, and the slowdown of each of their `series`."""
     torch.set_num_threads(1)
@@ -78,14 +108,20 @@ def main(mode: str, device: str, settings: str) -> None:
         return
     theirs = functools.partial(do_bench_seconds, device=device)
     libraries = {name: sys.modules.get(name) for name in ("torch", "triton")}
-    answer = {
+    alone = {name: available[name] for name in chosen["kernels"]}
+    if device == "cuda":
+        alone["5 us behind 120 us of the host"] = lambda: behind_host(120, 5)
+    answer: dict[str, Any] = {
         "versions": {name: module.__version__ for name, module in libraries.items() if module},
         "series": [[params["percent"], theirs(function)] for _, params, function in series],
         "alone": {
-            name: [bench.time(name, available[name]), theirs(available[name])]
-            for name in chosen["kernels"]
+            name: {"bench.time": bench.time(name, kernel), "do_bench": theirs(kernel)}
+            for name, kernel in alone.items()
         },
     }
+    # Last, since every launch is slower once the profiler has been on.
+    for name, kernel in alone.items():
+        answer["alone"][name]["torch.profiler"] = profiled_seconds(kernel, device)
     print(json.dumps(answer))
 
 

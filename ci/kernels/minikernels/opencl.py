@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl  # type: ignore[import-not-found]
 
-from minikernels.backend import NoDeviceError, Tensor
+from minikernels import Tensor
 
 # A work item computes this many neighbours along the last axis, as one `float8`.
 _LANES = 8
@@ -109,9 +109,9 @@ def _first_device(device_type: str) -> Any:
     try:
         devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
     except cl.Error as error:
-        raise NoDeviceError(f"no OpenCL {device_type} device: {error}") from error
+        raise RuntimeError(f"no OpenCL {device_type} device: {error}") from error
     for device in devices:
         if device.type & getattr(cl.device_type, device_type.upper()):
             return device
     found = ", ".join(device.name for device in devices) or "none"
-    raise NoDeviceError(f"no OpenCL {device_type} device; found: {found}")
+    raise RuntimeError(f"no OpenCL {device_type} device; found: {found}")

@@ -1,4 +1,4 @@
-"""Times one operator, and hands its results to the runner: benchmark.py OPERATOR DTYPE SHAPE."""
+"""Times one operator, and has its results checked: benchmark.py OPERATOR DTYPE SHAPE."""
 
 import sys
 
@@ -7,31 +7,39 @@ import torch
 
 from benchplan import bench
 
-
-def softmax(x):
-    bench.time("softmax", lambda: kernels.softmax(x), bytes=2 * x.nbytes)
-    bench.output("softmax", kernels.softmax(x), reference=torch.softmax(x.double(), -1))
+OPERATOR, DTYPE, SHAPE = sys.argv[1:]
+ROWS, COLUMNS = map(int, SHAPE.split("x"))
 
 
-def rms_norm(x):
-    weight = torch.randn_like(x[0])
-    bench.time("rms_norm", lambda: kernels.rms_norm(x, weight), bytes=2 * x.nbytes)
-    y, scales = kernels.rms_norm(x, weight)
-    exact_scales = torch.rsqrt(x.double().square().mean(-1) + 1e-6)
-    bench.output("rms_norm", y, reference=x * exact_scales[:, None] * weight)
-    bench.output("scales", scales, reference=exact_scales)
+def randn(*shape):
+    return torch.randn(*shape, dtype=getattr(torch, DTYPE))
 
 
-def swiglu(gate):
-    up = torch.randn_like(gate)
-    bench.time("swiglu", lambda: kernels.swiglu(gate, up), bytes=3 * gate.nbytes)
-    exact = torch.nn.functional.silu(gate.double()) * up
-    bench.output("swiglu", kernels.swiglu(gate, up), reference=exact)
+def exact_softmax(x):
+    return torch.softmax(x.double(), -1)
 
 
-OPERATORS = {"softmax": softmax, "rms_norm": rms_norm, "swiglu": swiglu}
+def exact_rms_norm(x, weight):
+    scales = torch.rsqrt(x.double().square().mean(-1) + 1e-6)
+    return x * scales[:, None] * weight, scales
 
-if __name__ == "__main__":
-    operator, dtype, shape = sys.argv[1:]
-    torch.manual_seed(0)
-    OPERATORS[operator](torch.randn(*map(int, shape.split("x")), dtype=getattr(torch, dtype)))
+
+def exact_swiglu(gate, up):
+    return torch.nn.functional.silu(gate.double()) * up
+
+
+MATRIX, ROW = (ROWS, COLUMNS), (COLUMNS,)
+reference, shapes = {
+    "softmax": (exact_softmax, [MATRIX]),
+    "rms_norm": (exact_rms_norm, [MATRIX, ROW]),
+    "swiglu": (exact_swiglu, [MATRIX, MATRIX]),
+}[OPERATOR]
+
+torch.manual_seed(0)
+bench.time(
+    OPERATOR,
+    getattr(kernels, OPERATOR),
+    setup=lambda: tuple(randn(*shape) for shape in shapes),
+    reference=reference,
+    bytes=(shapes.count(MATRIX) + 1) * randn(*MATRIX).nbytes,
+)

@@ -11,9 +11,9 @@ SUITES:
     # A program on PATH, a script, or a Bazel label. `requirements` and `wheels` add packages.
     runner: python3
     format: bench  # It uses benchplan.bench. Other formats read what a benchmark prints.
-    # To judge timing, remove this line and name a `control` to time against,
+    # To judge timing too, remove this line and name a `control` to time against,
     # or store a baseline with `bazel run //ci:accept`.
-    compare: no
+    compare: outputs
     timeout: 1  # Minutes.
     workloads:
       hello:

@@ -15,10 +15,10 @@ steps:
     timeout_in_minutes: 120
     command: |
       printf '\nbuild --disk_cache=~/.cache/bazel-disk --define=benchplan_platforms=%s\n' "$$PLATFORMS" >> .bazelrc
+      if [ "$$(git rev-parse --is-shallow-repository)" = true ]; then git fetch --unshallow origin; fi
       git fetch origin "$$BUILDKITE_PULL_REQUEST_BASE_BRANCH"
-      base=$$(git merge-base FETCH_HEAD HEAD)
       status=0 style=success
-      bazel run //ci:compare -- "$$base" || { status=1; style=error; }
+      bazel run //ci:compare -- FETCH_HEAD || { status=1; style=error; }
       if [ -f benchplan-report/annotation.md ]; then
         buildkite-agent annotate --style "$$style" --context benchplan < benchplan-report/annotation.md
       fi

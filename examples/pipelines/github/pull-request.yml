@@ -1,7 +1,8 @@
 # Copy to .github/workflows/. Times a pull request against its base, on one machine.
 name: Benchmarks of a pull request
 
-on: pull_request
+# Without `merge_group`, a merge queue that requires this check would wait for ever.
+on: [pull_request, merge_group]
 
 permissions:
   contents: read
@@ -12,16 +13,21 @@ concurrency:
 
 jobs:
   compare:
-    runs-on: ubuntu-latest  # A runner of your own needs Bazelisk on PATH, as `bazel`.
+    # For a runner of your own, put its label into the repository's variable BENCHPLAN_RUNNER. It needs
+    # Bazelisk on PATH, as `bazel`. A fork's code stays on GitHub's runners until it is in the merge
+    # queue. A fork can edit this file too, so also require approval for all outside contributors' runs.
+    runs-on: >-
+      ${{ (github.event_name == 'merge_group' || github.event.pull_request.head.repo.full_name == github.repository)
+      && vars.BENCHPLAN_RUNNER || 'ubuntu-latest' }}
     timeout-minutes: 120
     env:
-      # On a runner with a GPU, add its platform: default,NAME
-      PLATFORMS: default
+      BASE: ${{ github.event.merge_group.base_sha || 'HEAD^1' }}
     steps:
       - uses: actions/checkout@v4
         with:
-          # The merge commit, and its first parent: the base.
-          fetch-depth: 2
+          # The base is built from this checkout's history, and from that of its submodules.
+          fetch-depth: 0
+          submodules: recursive
           persist-credentials: false
       - uses: actions/cache/restore@v4
         with:
@@ -31,10 +37,13 @@ jobs:
           key: benchplan-${{ runner.os }}-${{ github.run_id }}
           restore-keys: benchplan-${{ runner.os }}-
       - name: Configure Bazel
+        env:
+          # For a runner with a GPU, set the variable BENCHPLAN_PLATFORMS to default,NAME.
+          PLATFORMS: ${{ runner.environment == 'self-hosted' && vars.BENCHPLAN_PLATFORMS || 'default' }}
         run: printf '\nbuild --disk_cache=~/.cache/bazel-disk --define=benchplan_platforms=%s\n' "$PLATFORMS" >> .bazelrc
 
       - name: Compare with the base
-        run: bazel run //ci:compare -- HEAD^1
+        run: bazel run //ci:compare -- "$BASE"
 
       - uses: actions/upload-artifact@v4
         if: always()

@@ -9,6 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from benchplan._base.errors import DISK_FULL
+
+_ENCODER = json.JSONEncoder(indent=1, allow_nan=False)
+
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -19,6 +23,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         with partial.open("wb") as stream:
             yield stream
         os.replace(partial, path)
+    except OSError as error:
+        if error.errno in DISK_FULL:
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -30,4 +38,7 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     """Writes strict JSON: NaN and infinity raise `ValueError`."""
-    write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+    with replacing(path) as stream:
+        # In pieces, as the whole text would take several times the memory of its numbers.
+        stream.writelines(map(str.encode, _ENCODER.iterencode(value)))
+        stream.write(b"\n")

@@ -4,15 +4,32 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 
 def file_digest(path: Path) -> str:
-    digest = hashlib.sha256()
     with path.open("rb") as stream:
-        for block in iter(lambda: stream.read(2**20), b""):
-            digest.update(block)
+        return stream_digest(stream)
+
+
+def stream_digest(stream: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while block := stream.read(2**20):
+        digest.update(block)
     return digest.hexdigest()
+
+
+def runfiles_digest(files: Mapping[str, Path]) -> str:
+    """Returns that of a Bazel target: of its files and folders, by their locations in runfiles."""
+    found = {}
+    for location, path in files.items():
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            # Bazel adds empty ones to some trees only.
+            if file.is_file() and (file.name != "__init__.py" or file.stat().st_size):
+                found[str(location / file.relative_to(path))] = file_digest(file)
+    return value_digest(found)
 
 
 def value_digest(value: object) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchplan._base.atomic import write_json
-from benchplan._base.digests import file_digest, value_digest
+from benchplan._base.digests import runfiles_digest, value_digest
 from benchplan._base.errors import InputError
 from benchplan._base.scratch import scratch_folder
 from benchplan._bazel.runfiles import STAMP
@@ -29,13 +29,17 @@ def package(args: list[str]) -> None:
 
 def select(args: list[str]) -> None:
     """Leaves its error for `install` to raise, so that `//ci:report` still builds."""
-    from benchplan._wheels.package import select, wheels_digest
+    from benchplan._wheels.package import select, wheels_content, wheels_digest
 
     spec = _spec(args)
     try:
         sources = [Path(name) for name in spec["sources"]]
         wheels = select(sources, spec["wheels"], spec["version"], Path(spec["folder"]))
-        stamp = {"digest": wheels_digest(wheels), "wheels": [path.name for path in wheels]}
+        stamp = {
+            "digest": wheels_digest(wheels),
+            "content": wheels_content(wheels),
+            "wheels": [path.name for path in wheels],
+        }
     except InputError as error:
         stamp = {"digest": "", "error": str(error)}
     write_json(Path(spec["out"]), {**stamp, "unoptimized": spec["unoptimized"]})
@@ -57,9 +61,11 @@ def install(args: list[str]) -> None:
 
 def describe_targets(args: list[str]) -> None:
     spec = _spec(args)
-    roots = [Path(name) for name in spec["files"]]
-    files = [file for root in roots for file in (sorted(root.rglob("*")) or [root])]
-    digest = value_digest([file_digest(file) for file in files if file.is_file()])
+    for target in spec["targets"].values():
+        target["digest"] = runfiles_digest(
+            {at: Path(spec["files"][at]) for at in target["runfiles"]}
+        )
+    digest = value_digest({label: target["digest"] for label, target in spec["targets"].items()})
     described = {key: spec[key] for key in ("targets", "unoptimized")}
     write_json(Path(spec["out"]), {"digest": digest, **described})
 

@@ -7,36 +7,48 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import IO, Literal
 
 from benchplan import __version__
 from benchplan._base.digests import file_digest
 from benchplan._base.errors import InputError
-from benchplan._bazel.bundles import Built, write_bundle
-from benchplan._bazel.commands import bazel, in_query
+from benchplan._bazel.bundles import REPO_MAPPING, Built, write_bundle
+from benchplan._bazel.client import bazel, in_query
+from benchplan._bazel.settings import Settings, settings_of
+from benchplan._bazel.starlark import starlark_value
 from benchplan._bazel.wiring import Wiring
-from benchplan._model.case import Case
-from benchplan._workflows.commits.git import short
-from benchplan._workflows.commits.store import CommitStore, NotBuiltError
-from benchplan._workflows.commits.taken import Taken, compared_labels
+from benchplan._workflows.commits.builders import Products
+from benchplan._workflows.commits.store import CommitStore, NotBuiltError, Revision, link_or_copy
 
-# A target's executable, or None, and then its files.
-_DESCRIBE = (
-    "json.encode([[f.path, f.short_path] if f else None "
-    "for f in [target.files_to_run.executable] + target.files.to_list()])"
-)
+# The package that we add to the clone. It reaches each target as a test does, so that both sides
+# have one configuration: its name is in the paths that a binary may embed.
+_PACKAGE = "_benchplan_commit"
 _ANY_VARIANT = ""
-_BUNDLE = "bundle.tar"
-_USER_RC = "user.bazelrc"
+_BUNDLE, _DIGEST = "bundle", "digest"
 _OF_TESTS_ALONE = ("--test_", "--nocache_test_results", "--runs_per_test")
+_OUR_FLAGS = (
+    # The commit's targets know nothing of our package, and Bazel would warn of that for each.
+    "--nocheck_visibility",
+    f"--output_filter=^(?!//{_PACKAGE}:)",
+    "--show_result=0",
+    # Whatever the user's settings, these leave the files under bazel-bin.
+    "--build_tag_filters=",
+    "--remote_download_outputs=toplevel",
+    "--build_runfile_links",
+    "--experimental_convenience_symlinks=normal",
+    "--symlink_prefix=bazel-",
+)
 # The checkout's server stays for the next build, but not for Bazel's usual three hours.
 _STARTUP = "--max_idle_secs=600"
 # Bazel's exit codes for a failed build, a bad .bazelrc, and two kinds of bad MODULE.bazel.
 _COMMITS_FAULT = (1, 2, 37, 48)
+# How Bazel says that a target, its package or its repository is not there.
+_ABSENT = ("no such target", "BUILD file not found", "No repository visible", "is not defined")
 
-_Wanted = tuple[Literal["package", "bundle"], str]
+# A package is named by its variant, and the others by their labels.
+_Wanted = tuple[Literal["package", "bundle", "data"], str]
 
 
 class CommitBuilder:
@@ -46,76 +58,113 @@ class CommitBuilder:
         self, store: CommitStore, wiring: Wiring, flags: list[str], log: IO[str] | None = None
     ) -> None:
         self._store, self._wiring, self._flags, self._log = store, wiring, flags, log
-        of_builds = [flag for flag in flags if not flag.startswith(_OF_TESTS_ALONE)]
-        self._circumstances = [__version__, of_builds, _machine_settings()]
 
-    def build(self, commit: str, cases: list[Case], wheels: bool = True) -> dict[str, Taken]:
-        """Returns what each case takes, by its label. A target that is not there has no bundle."""
-        packages = {case.label: self._packages(case) if wheels else [] for case in cases}
-        targets = {name: self._absolute(name) for case in cases for name in compared_labels(case)}
-        wanted: set[_Wanted] = {("bundle", label) for label in targets.values()}
-        wanted.update(("package", label) for labels in packages.values() for label in labels)
-        kept = self._kept(commit, sorted(wanted))
+    def build(
+        self, revision: Revision, labels: set[str], variants: set[str], copts: list[str]
+    ) -> Products:
+        """A `BazelBuilder`."""
+        targets: dict[str, _Wanted] = {
+            label: ("data" if label.startswith("@") else "bundle", self._wiring.absolute(label))
+            for label in labels
+        }
+        wanted: set[_Wanted] = {*targets.values(), *(("package", variant) for variant in variants)}
+        kept = self._kept(revision, sorted(wanted), copts)
+        found = {label: kept[item] for label, item in targets.items() if any(kept[item].iterdir())}
+        return Products(
+            {variant: sorted(kept["package", variant].glob("*/*")) for variant in variants},
+            {label: next(entry.glob(f"{_BUNDLE}*")) for label, entry in found.items()},
+            {label: (entry / _DIGEST).read_text() for label, entry in found.items()},
+        )
 
-        def taken(case: Case) -> Taken:
-            folders = [kept["package", label] for label in packages[case.label]]
-            bundles = {n: kept["bundle", targets[n]] / _BUNDLE for n in compared_labels(case)}
-            return Taken(
-                [str(file) for folder in folders for file in sorted(folder.glob("*/*"))],
-                {name: str(path) for name, path in bundles.items() if path.exists()},
-            )
+    @property
+    def _settings(self) -> Settings:
+        return settings_of(self._wiring.workspace, *self._flags)
 
-        return {case.label: taken(case) for case in cases}
+    def _circumstances(self) -> list[object]:
+        """What changes a build without being in its commit."""
+        flags = [flag for flag in self._flags if not flag.startswith(_OF_TESTS_ALONE)]
+        files = [self._wiring.layout_rules, *self._settings.rc_files]
+        compiler = shutil.which(os.environ.get("CC") or "gcc")
+        files += [Path(compiler)] if compiler else []
+        return [__version__, flags, [file_digest(file) for file in files if file.is_file()]]
 
-    def _packages(self, case: Case) -> list[str]:
-        packages = self._wiring.packages if case.treatment.wheels else {}
-        return packages.get(case.platform.variant, packages.get(_ANY_VARIANT, []))
-
-    def _absolute(self, label: str) -> str:
-        return self._wiring.package + label if label.startswith(":") else label
-
-    def _kept(self, commit: str, wanted: list[_Wanted]) -> dict[_Wanted, Path]:
+    def _kept(
+        self, revision: Revision, wanted: list[_Wanted], copts: list[str]
+    ) -> dict[_Wanted, Path]:
         """The first that the cache lacks has all of them built, in one command."""
-        outputs: dict[str, Built | None] = {}
-        kept = {}
+        outputs: dict[_Wanted, list[Built]] = {}
+        recipe = [self._wiring.packages, copts, self._circumstances()] if wanted else []
         with contextlib.ExitStack() as stack:
-            for kind, label in wanted:
 
-                def fill(entry: Path, kind: str = kind, label: str = label) -> None:
-                    if not outputs:
-                        root, _ = stack.enter_context(self._store.checkout(commit))
-                        outputs.update(self._build_all(commit, root, wanted))
-                    _keep(outputs[label], kind, entry)
+            def fill(item: _Wanted, entry: Path) -> None:
+                if not outputs:
+                    root, _ = stack.enter_context(self._store.checkout(revision))
+                    stack.enter_context(self._settings.rc_files_in(root))
+                    outputs.update(self._build_all(revision, root, wanted, copts))
+                _keep(outputs[item], item[0], entry)
 
-                recipe = [kind, label, self._circumstances]
-                kept[kind, label] = self._store.kept(commit, recipe, fill)
-        return kept
+            return {
+                item: self._store.kept(revision, [item, *recipe], partial(fill, item))
+                for item in wanted
+            }
 
-    def _build_all(self, commit: str, root: Path, wanted: list[_Wanted]) -> dict[str, Built | None]:
-        if Path(_USER_RC).is_file():
-            shutil.copyfile(_USER_RC, root / _USER_RC)
-        labels = {label for kind, label in wanted if kind == "package" or _exists(root, label)}
-        outputs: dict[str, Built | None] = {label: None for _, label in wanted}
+    def _labels(self, root: Path, item: _Wanted) -> list[str]:
+        """Returns those that the commit has. Its package may have had other labels than ours."""
+        kind, name = item
+        if kind != "package":
+            return [name] if _exists(root, name) else []
+        packages = self._wiring.packages
+        if not all(_exists(root, label) for label in _of_variant(packages, name)):
+            packages = _packages_in(root, self._wiring)
+        return _of_variant(packages, name)
+
+    def _build_all(
+        self, revision: Revision, root: Path, wanted: list[_Wanted], copts: list[str]
+    ) -> dict[_Wanted, list[Built]]:
+        present = {item: self._labels(root, item) for item in wanted}
+        labels = sorted({label for own in present.values() for label in own})
         if labels:
-            flags = [*self._flags, "--remote_download_outputs=toplevel", "--build_runfile_links"]
-            if Path.cwd().is_relative_to("/tmp"):
-                # A sandbox hides /tmp from the checkout, and with it the workspace's neighbours.
-                flags.append("--sandbox_add_mount_pair=/tmp")
-            command = [_STARTUP, "build", *flags, "--", *sorted(labels)]
-            if code := bazel(command, root, check=False, log=self._log).returncode:
-                see = self._log.name if self._log else "above"
-                message = f"{short(commit)} does not build: Bazel exited with {code}; see {see}"
-                raise NotBuiltError(message) if code in _COMMITS_FAULT else InputError(message)
-            outputs.update(_locate(root, labels, flags))
-        return outputs
+            self._write_package(root / _PACKAGE, labels, copts)
+            self._run_build(revision, root)
+        outputs = {label: _built(root, number) for number, label in enumerate(labels)}
+        return {item: [outputs[label] for label in own] for item, own in present.items()}
+
+    def _write_package(self, folder: Path, labels: list[str], copts: list[str]) -> None:
+        folder.mkdir()
+        shutil.copyfile(self._wiring.layout_rules, folder / "layout.bzl")
+        lines = ['load(":layout.bzl", "commit_target")']
+        for number, label in enumerate(labels):
+            given = f"target = {starlark_value(label)}, copts = {starlark_value(copts)}"
+            lines.append(f'commit_target(name = "{number}", testonly = True, {given})')
+        (folder / "BUILD.bazel").write_bytes(os.fsencode("\n".join(lines)))
+
+    def _run_build(self, revision: Revision, root: Path) -> None:
+        flags = [*self._flags, *_OUR_FLAGS]
+        if self._wiring.workspace.is_relative_to("/tmp"):
+            # A sandbox hides /tmp from the checkout, and with it the workspace's neighbours.
+            flags.append("--sandbox_add_mount_pair=/tmp")
+        with self._settings.build_command(root, _STARTUP, flags) as command:
+            code = bazel([*command, f"//{_PACKAGE}:all"], root, False, log=self._log).returncode
+        if code:
+            see = self._log.name if self._log else "above"
+            message = f"{revision.name} does not build: Bazel exited with {code}; see {see}"
+            raise NotBuiltError(message) if code in _COMMITS_FAULT else InputError(message)
 
 
-def _machine_settings() -> list[str]:
-    """What changes a build without being in its commit or its flags."""
-    files = [Path(_USER_RC), Path("~/.bazelrc").expanduser(), Path("/etc/bazel.bazelrc")]
-    compiler = shutil.which(os.environ.get("CC") or "gcc")
-    files += [Path(compiler)] if compiler else []
-    return [file_digest(file) if file.is_file() else "" for file in files]
+def _of_variant(packages: dict[str, list[str]], variant: str) -> list[str]:
+    return packages.get(variant, packages.get(_ANY_VARIANT, []))
+
+
+def _packages_in(root: Path, wiring: Wiring) -> dict[str, list[str]]:
+    """Returns `Wiring.packages` as the commit's `plan_tests` has them; nothing if it has none."""
+    query = f"kind('^wiring rule', {in_query(f'{wiring.package}:*')})"
+    said = _ask(root, "query", "--output=streamed_jsonproto", query, check=False).stdout
+    for line in said.splitlines():
+        attributes = {item["name"]: item for item in json.loads(line)["rule"]["attribute"]}
+        if attributes["prefix"].get("stringValue", "") == wiring.prefix:
+            entries = attributes["packages"].get("stringListDictValue", [])
+            return {entry.get("key", ""): entry.get("value", []) for entry in entries}
+    return {}
 
 
 def _ask(root: Path, *args: str, check: bool = True) -> subprocess.CompletedProcess[str]:
@@ -125,31 +174,35 @@ def _ask(root: Path, *args: str, check: bool = True) -> subprocess.CompletedProc
 def _exists(root: Path, label: str) -> bool:
     """False for a target that is new since the commit. Other failures are left to the build."""
     said = _ask(root, "query", in_query(label), check=False).stderr
-    return "no such target" not in said and "BUILD file not found" not in said
+    return not any(words in said for words in _ABSENT)
 
 
-def _locate(root: Path, labels: Iterable[str], flags: list[str]) -> dict[str, Built]:
-    execroot = Path(_ask(root, "info", *flags, "execution_root").stdout.strip())
-
-    def locate(path: str, short_path: str) -> tuple[str, Path]:
-        sources = execroot.parents[1] if path.startswith("external/") else root
-        location = os.path.normpath(f"{execroot.name}/{short_path}")
-        return location, (execroot if path.startswith("bazel-out/") else sources) / path
-
-    outputs = {}
-    for label in labels:
-        query = ["cquery", *flags, "--output=starlark", f"--starlark:expr={_DESCRIBE}"]
-        program, *files = json.loads(_ask(root, *query, in_query(label)).stdout.splitlines()[0])
-        located = dict(locate(*file) for file in files)
-        outputs[label] = Built(located, locate(*program) if program else None)
-    return outputs
+def _built(root: Path, number: int) -> Built:
+    file = root / "bazel-bin" / _PACKAGE / f"{number}.json"
+    tree, described = Path(f"{file}.runfiles"), json.loads(file.read_bytes())
+    main = described["main"]
+    needed = {*os.listdir(tree), *(f"{main}/{name}" for name in os.listdir(tree / main))}
+    needed -= {"MANIFEST", main, f"{main}/{_PACKAGE}"}
+    if not described["is_program"]:
+        needed.discard(REPO_MAPPING)  # It would replace that of a program beside it.
+    return Built(tree, sorted(needed), described["files"], described["executable"])
 
 
-def _keep(built: Built | None, kind: str, entry: Path) -> None:
+def _keep(targets: list[Built], kind: str, entry: Path) -> None:
     entry.mkdir()
-    if built and kind == "bundle":
-        write_bundle(entry / _BUNDLE, built)
-    elif built:
-        for number, file in enumerate(built.files.values()):
+    if kind == "package":
+        for number, file in enumerate(built.tree / at for built in targets for at in built.files):
             (entry / f"{number:04}").mkdir()
             shutil.copyfile(file, entry / f"{number:04}" / file.name)
+        return
+    for built in targets:
+        (entry / _DIGEST).write_text(built.digest)
+        files = {location: built.tree / location for location in built.files}
+        if kind == "bundle" or built.executable or not all(map(Path.is_file, files.values())):
+            write_bundle(entry / f"{_BUNDLE}.tar", built)
+            continue
+        # Such as a model's weights, which are too large to copy for each commit.
+        (entry / _BUNDLE).mkdir()
+        for location, file in files.items():
+            (entry / _BUNDLE / location).parent.mkdir(parents=True, exist_ok=True)
+            link_or_copy(os.path.realpath(file), str(entry / _BUNDLE / location))

@@ -9,8 +9,7 @@ from benchplan._base.digests import value_digest
 from benchplan._bazel import runfiles
 from benchplan._model.case import Case
 from benchplan._model.codec import decode, encode
-from benchplan._workflows.doctor.diagnosis import as_text, has_problem
-from benchplan._workflows.doctor.needs import Needs, needs_of
+from benchplan._workflows.doctor import Needs, as_text, examine, has_problem, needs_of
 
 
 def write_needs(repository: Path, cases: list[Case]) -> dict[str, str]:
@@ -24,8 +23,7 @@ def write_needs(repository: Path, cases: list[Case]) -> dict[str, str]:
 
 
 def test(args: list[str]) -> int:
-    from benchplan._workflows.doctor.examination import examine
 
-    sections = examine([decode(runfiles.load(runfiles.from_variable("CASE")), Needs)])
+    sections = examine([decode(runfiles.load(runfiles.Runfiles.own().find("case")), Needs)])
     print(as_text(sections))
     return int(has_problem(sections))

@@ -18,7 +18,7 @@ from benchplan._devices.nvml.location import CLIENT_PATH_VARIABLE
 from benchplan._devices.pool import mask_variables
 from benchplan._devices.vendors.nvidia import ORDER_VARIABLE
 from benchplan._model.case import Platform
-from benchplan._model.invocation import host_variables
+from benchplan._model.side import host_variables
 
 _FILE = "host-variables"
 _LIBRARY_PATH = "LD_LIBRARY_PATH"

@@ -9,19 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from benchplan._base.errors import InputError
-from benchplan._bazel.control import read_substitutions
-from benchplan._bazel.side_environments import SideEnvironments
+from benchplan._bazel.environments import SideEnvironments
+from benchplan._bazel.handover import experiments_of
+from benchplan._environments.build import export
 from benchplan._environments.recipe import Recipe
 from benchplan._plan.loader import load_plan
 
 
 def environment(args: list[str]) -> None:
     """Builds the environment described by the file `args[0]` into that file's folder."""
-    from benchplan._environments.build import export
-
     request = json.loads(Path(args[0]).read_bytes())
-    if request["recipe"] is None:
-        raise InputError(f"{request['title']}: no such file; add it, or correct the plan")
+    if "error" in request:
+        raise InputError(request["error"])
     export(Recipe(**request["recipe"]), request["title"], Path(args[0]).parent)
 
 
@@ -31,7 +30,7 @@ def environments(args: list[str]) -> None:
 
     def read(watched: set[Path]) -> dict[str, Any]:
         loaded = load_plan(Path(path), Path(), watched)
-        found = SideEnvironments(name, loaded, read_substitutions(), watched)
+        found = SideEnvironments(name, experiments_of(loaded), watched)
         return {"environments": found.requests}
 
     _answer(root, Path(answer), read)

@@ -4,24 +4,34 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchplan._base.digests import value_digest
-from benchplan._runner.laying_out import place
 
 # In a tree of installed wheels: the stamp of the wheels that went in.
 STAMP = "benchplan-stamp.json"
+# What starts the names of each side's wheels and environment among a test's inputs.
+ROLE_PREFIXES = {"treatment": "", "control": "control_"}
+# The root of a commit's side, in a case's file.
+COMMIT_ROOT = Path("commit")
 
 
-def runfiles_root() -> Path:
-    """Bazel starts tests and `bazel run` tools in the main repository's folder of runfiles."""
-    return Path.cwd().parent
+class Runfiles(NamedTuple):
+    """`main` is the main repository's folder in them. `variables` say what else is where."""
 
+    main: Path
+    variables: Mapping[str, str]
 
-def from_variable(name: str) -> Path | None:
-    location = os.environ.get(f"BENCHPLAN_{name}")
-    return runfiles_root() / location if location else None
+    @classmethod
+    def own(cls) -> Runfiles:
+        """Bazel starts tests and `bazel run` tools in that folder."""
+        return cls(Path.cwd(), os.environ)
+
+    def find(self, role: str) -> Path | None:
+        location = self.variables.get(f"BENCHPLAN_{role.upper()}")
+        return self.main.parent / location if location else None
 
 
 def load(path: Path | None) -> Any:
@@ -42,22 +52,25 @@ def inputs_digest(measured: str, goldens: str, stamps: list[Path]) -> str:
     return f"{value_digest([measured, *(load(stamp)['digest'] for stamp in stamps)])}.{goldens}"
 
 
-def lay_out(repository: Path, tree: str, folder: Path) -> None:
-    """Puts a tree's files into `folder`: copies of the small ones, and links to the rest."""
-    for name, link in load(repository / f"trees/{tree}.json").items():
-        place(repository / link, folder / name)
+def tree_files(repository: Path, tree: str) -> dict[str, Path]:
+    return {
+        name: repository / link for name, link in load(repository / f"trees/{tree}.json").items()
+    }
 
 
-def lay_out_targets(targets: dict[str, Any], folder: Path) -> None:
-    """Links built files at their workspace paths, and those of `@NAME//...` in `external/NAME`."""
-    overlay(Path.cwd(), folder)
+def link_targets(targets: dict[str, Any], main: Path, folder: Path) -> None:
+    """Links built files at their workspace paths, and those of `@NAME//...` in `external/NAME`.
+
+    `main` is the main repository's folder in the targets' runfiles.
+    """
+    overlay(main, folder)
     for label, target in targets.items():
         repository = label.partition("//")[0].lstrip("@") if label.startswith("@") else ""
         for location in target["files"] if repository else ():
             link = folder / "external" / repository / location.partition("/")[2]
             if not os.path.lexists(link):
                 link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(runfiles_root() / location)
+                link.symlink_to(main.parent / location)
 
 
 def overlay(source: Path, folder: Path) -> None:

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._devices.pool import find_pool
-from benchplan._model.case import Case, Platform
+from benchplan._model.case import Platform, Procedure
+from benchplan._model.experiment import Experiment
 from benchplan._plan.plan import Plan
 
 _TIMEOUTS = {"moderate": 300, "long": 900, "eternal": 3600}
@@ -33,10 +34,11 @@ class Scheduling:
         self._cpus = _cpus()
         self._cards: dict[str, int] = {}
 
-    def tags(self, case: Case) -> list[str]:
+    def tags(self, experiment: Experiment) -> list[str]:
+        case = experiment.case
         platform = case.platform
         if not platform.gpu:
-            return [f"resources:cpu:{self._cpus}"] if case.criteria.timing else []
+            return [f"resources:cpu:{self._cpus}"] if experiment.criteria.timing else []
         if platform.name not in self._cards:
             self._cards[platform.name] = _cards(platform)
         if (cards := self._cards[platform.name]) < case.device_count:
@@ -45,11 +47,11 @@ class Scheduling:
         return [f"resources:cpu:{self._cpus * case.device_count * 1000 // cards / 1000:g}"]
 
 
-def timeout_of(case: Case) -> str:
+def timeout_of(experiment: Experiment) -> str:
     """The shortest that will do, since a remote service may refuse a long one."""
     # Another workspace's test may hold the lease.
-    least = _TIMEOUTS["long"] if case.platform.gpu or case.criteria.timing else 0
-    needed = max(least, _budget(case))
+    least = _TIMEOUTS["long"] if experiment.case.platform.gpu or experiment.criteria.timing else 0
+    needed = max(least, _budget(experiment))
     return next((name for name, limit in _TIMEOUTS.items() if needed <= limit), "eternal")
 
 
@@ -63,8 +65,8 @@ def long_timeouts(plan: Plan) -> list[str]:
     ]
 
 
-def _budget(case: Case) -> float:
-    return case.longest_seconds + _HEADROOM_SECONDS
+def _budget(procedure: Procedure) -> float:
+    return procedure.longest_seconds + _HEADROOM_SECONDS
 
 
 def _cards(platform: Platform) -> int:

@@ -47,16 +47,16 @@ def write_starlark(
     folder: Path, table: dict[str, Any], groups: dict[str, list[str]], requests: dict[str, str]
 ) -> None:
     files = {
-        "plan.bzl": _PLAN.format(names=_value(list(requests)), table=_value(table)),
-        "environments.bzl": _ENVIRONMENTS.format(requests=_value(requests)),
-        "BUILD.bazel": _BUILD.format(groups=_value(groups)),
+        "plan.bzl": _PLAN.format(names=starlark_value(list(requests)), table=starlark_value(table)),
+        "environments.bzl": _ENVIRONMENTS.format(requests=starlark_value(requests)),
+        "BUILD.bazel": _BUILD.format(groups=starlark_value(groups)),
         "doctor/BUILD.bazel": _DOCTOR,
     }
     for name, text in files.items():
         (folder / name).write_bytes(os.fsencode(text))
 
 
-def _value(value: object) -> str:
+def starlark_value(value: object) -> str:
     # Unescaped UTF-8, because Bazel holds labels and paths as bytes.
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return f"json.decode({json.dumps(text, ensure_ascii=False)})"

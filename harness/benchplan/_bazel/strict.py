@@ -6,7 +6,7 @@ from benchplan._bazel import runfiles
 
 
 def check(_: list[str]) -> int:
-    path = runfiles.from_variable("WARNINGS")
+    path = runfiles.Runfiles.own().find("warnings")
     assert path
     warnings = path.read_text(errors="replace")
     print(warnings or "The plan has no warnings.")

@@ -1,4 +1,7 @@
-"""Writes a plan's repository: a file for each case, and a table for Starlark to wire tests."""
+"""Writes a plan's repository: a file for each case, and a table for Starlark to wire tests.
+
+So a plan can name any file of the workspace, in any package, with no `exports_files`.
+"""
 
 from __future__ import annotations
 
@@ -6,37 +9,39 @@ import functools
 import json
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from benchplan._base.digests import file_digest, value_digest
-from benchplan._bazel.control import Substitution, read_substitutions
 from benchplan._bazel.doctor import write_needs
+from benchplan._bazel.environments import SideEnvironments
+from benchplan._bazel.handover import experiments_of
 from benchplan._bazel.host import keyed_variables, write_host_variables
-from benchplan._bazel.runfiles import case_digests
+from benchplan._bazel.runfiles import COMMIT_ROOT, ROLE_PREFIXES, case_digests
 from benchplan._bazel.scheduling import Scheduling, long_timeouts, timeout_of
-from benchplan._bazel.side_environments import SideEnvironments
-from benchplan._bazel.sources import Sources
 from benchplan._bazel.starlark import write_starlark
-from benchplan._bazel.suites import suite_table
+from benchplan._documents.workspace import watch_entry
 from benchplan._formats.goldens import golden_files
-from benchplan._model.case import Build, Case
+from benchplan._model.case import Case
+from benchplan._model.case_id import axis_label, is_label, slug
 from benchplan._model.codec import encode
-from benchplan._model.labels import is_label, slug
+from benchplan._model.experiment import Experiment
+from benchplan._model.side import Side
+from benchplan._plan.files import Tree
 from benchplan._plan.plan import Plan
-from benchplan._plan.waivers import waivers_folder
-from benchplan._workflows.commits.files import declared_paths
-from benchplan._workflows.commits.taken import Taken, built_labels, compared_labels, compares_files
 
 GOLDEN_VARIABLE = "BENCHPLAN_GOLDEN"
 
 
 def write_repository(name: str, plan: Plan, folder: Path, watched: set[Path]) -> list[str]:
     """Returns the names of the variables that it read."""
-    substitutions = read_substitutions()
-    environments = SideEnvironments(name, plan, substitutions, watched)
+    experiments = experiments_of(plan)
+    environments = SideEnvironments(name, experiments, watched)
     writer = _Writer(plan, folder, Sources(folder, watched), environments)
-    tests = [writer.add(substitutions.get(case.label, Substitution(case))) for case in plan.cases]
+    tests = list(map(writer.add, experiments))
     warnings = [*plan.warnings, *environments.warnings]
     for line in [*warnings, *long_timeouts(plan)]:
         print(line, file=sys.stderr)
@@ -64,56 +69,50 @@ class _Writer:
         self, plan: Plan, folder: Path, sources: Sources, environments: SideEnvironments
     ) -> None:
         self._folder, self._sources, self._environments = folder, sources, environments
-        self._root = Path.cwd()
-        self._left_out = {plan.path.absolute(), plan.golden.absolute()}
-        self._left_out.add(waivers_folder(plan.path).absolute())
-        outside = os.environ.get(GOLDEN_VARIABLE)
-        self._golden_roots = [plan.golden.absolute()]
-        if outside:
-            self._golden_roots.insert(0, self._root / outside)
-            if not self._golden_roots[0].is_dir():
+        self._checkout = Tree(Path(), plan, sources.watched)
+        goldens = [plan.golden]
+        if outside := os.environ.get(GOLDEN_VARIABLE):
+            goldens.insert(0, Path(outside))
+            if not goldens[0].is_dir():
                 print(f"warning: {GOLDEN_VARIABLE}={outside} is not a folder", file=sys.stderr)
+        self._goldens = [Tree(root, plan, sources.watched) for root in goldens]
         self._scheduling = Scheduling()
         self._trees: dict[str, str] = {}
-        self._package_digest = functools.cache(file_digest)
+        self._digest = functools.cache(file_digest)
         self.groups: dict[str, list[str]] = {}
         self.selections: dict[str, dict[str, Any]] = {}
         self.installations: dict[str, dict[str, str]] = {}
-        self.target_sets: dict[str, list[str]] = {}
+        self.target_sets: dict[str, dict[str, list[str]]] = {}
         self.index: list[dict[str, Any]] = []
         for part in ("cases", "trees"):
             (folder / part).mkdir()
 
-    def add(self, item: Substitution) -> dict[str, Any]:
+    def add(self, experiment: Experiment) -> dict[str, Any]:
         """Writes the case's file, and returns its row of the table."""
-        case, environment, control_environment = self._environments.settle(item)
-        trees = {
-            "workspace": "" if item.treatment and compares_files(case) else self._own_tree(case),
-            "golden": self._golden_tree(case),
-            **self._commit_trees("treatment", item.treatment),
-            **self._commit_trees("control", item.control),
-        }
+        case, sides = experiment.case, experiment.sides
+        trees = {"golden": self._golden_tree(experiment)}
+        helpers, environments = {}, {}
+        for name, side in sides.items():
+            role = ROLE_PREFIXES[name]
+            trees |= {f"{name}_{part}": key for part, key in self._side_trees(side).items()}
+            if environment := self._environments.name_for(side):
+                environments[f"{role}environment"] = environment
+            if side.build.wheels:
+                helpers[f"{role}wheels"] = self._installation(case, side, environment)
         trees = {role: key for role, key in trees.items() if key}
-        sides = {
-            "wheels": (case.treatment, item.treatment, environment),
-            "control_wheels": (case.control, item.control, control_environment or environment),
-        }
-        helpers = {
-            role: self._installation(case, build, taken, installed_in)
-            for role, (build, taken, installed_in) in sides.items()
-            if build and build.wheels
-        }
         stamps = [self.installations[key]["selection"] for key in helpers.values()]
-        if targets := self._target_set(case, built_elsewhere=item.treatment is not None):
+        if targets := self._target_set(experiment):
             stamps.append(targets)
-        environments = {"environment": environment, "control_environment": control_environment}
-        environments = {role: name for role, name in environments.items() if name}
         described = encode(case)
         content = {
             "case": {**described, "pipelines": []},  # Joining a pipeline must rerun nothing.
             "environments": environments,
             "trees": {role: [key, self._trees[key]] for role, key in trees.items()},
         }
+        if experiment.against_commit:
+            placeless = {name: _without_places(side) for name, side in sides.items()}
+            content["experiment"] = {**encode(experiment), **encode(placeless), "case": None}
+            content["inputs"] = {name: _described_inputs(side) for name, side in sides.items()}
         file = f"cases/{value_digest(case.label)[:24]}.json"
         (self._folder / file).write_text(json.dumps(content))
         self.index.append({"case": described, "digests": case_digests(content), "stamps": stamps})
@@ -125,16 +124,19 @@ class _Writer:
             "environments": environments,
             "installations": helpers,
             "targets": targets,
-            "timeout": timeout_of(case),
-            "tags": self._scheduling.tags(case),
+            "timeout": timeout_of(experiment),
+            "tags": self._scheduling.tags(experiment),
             "shards": case.shards,
             "pass_env": case.pass_env,
         }
 
-    def _tree(self, files: dict[str, Path], role: str) -> str:
-        """Returns the key of a filegroup whose manifest says where each file belongs."""
+    def _tree(self, files: dict[str, Path], role: str = "") -> str:
+        """Returns the key of a filegroup whose manifest says where each file belongs.
+
+        Files without a `role` go by their content, so that equal ones of two commits are one input.
+        """
         links = {
-            path: self._sources.link(f"{role}:{path}", source)
+            path: self._sources.link(f"{role or self._digest(source)}:{path}", source)
             for path, source in sorted(files.items())
         }
         key = f"tree_{value_digest(links)[:24]}" if links else ""
@@ -144,44 +146,38 @@ class _Writer:
             self.groups[key] = [f"trees/{key}.json", *links.values()]
         return key
 
-    def _own_tree(self, case: Case) -> str:
-        files = self._sources.expand_all(self._root, declared_paths(case), self._left_out)
-        return self._tree(files, "workspace")
+    def _side_trees(self, side: Side) -> dict[str, str]:
+        if not side.is_of_commit:
+            return {"files": self._tree(self._checkout.matching(side.declared_paths), "workspace")}
+        inputs = {at: file for files in _inputs(side).values() for at, file in files.items()}
+        archives = {label: path for label, path in side.bundles.items() if not path.is_dir()}
+        parts = {"files": side.files, "bundles": archives, "inputs": inputs}
+        return {part: self._tree(files) for part, files in parts.items()}
 
-    def _golden_tree(self, case: Case) -> str:
+    def _golden_tree(self, experiment: Experiment) -> str:
         def find(name: str) -> dict[str, Path]:
-            found = (self._sources.files_at(root, name) for root in self._golden_roots)
-            return next(filter(None, found), {})
+            return next(filter(None, (tree.at([name]) for tree in self._goldens)), {})
 
         files = {}
-        for shard in range(case.shards):
-            for name in golden_files(case, shard, lambda name: bool(find(name))).values():
+        for shard in range(experiment.case.shards):
+            for name in golden_files(experiment, shard, lambda name: bool(find(name))).values():
                 files.update(find(name))
         return self._tree(files, "golden")
 
-    def _commit_trees(self, side: str, taken: Taken | None) -> dict[str, str]:
-        parts = {"bundles": taken.bundles, "workspace": taken.files} if taken else {}
-        roles = {f"{side}_{part}": files for part, files in parts.items()}
-        return {
-            role: self._tree({name: Path(path) for name, path in files.items()}, role)
-            for role, files in roles.items()
-        }
-
-    def _installation(self, case: Case, build: Build, taken: Taken | None, environment: str) -> str:
-        variant, files, role = case.platform.variant, [], build.package
-        if taken:
-            files = [Path(name) for name in taken.packages]
-            # Named by content, so that equal builds of two commits are one input.
-            role = value_digest([self._package_digest(file) for file in files])
+    def _installation(self, case: Case, side: Side, environment: str) -> str:
+        build, variant, files, role = side.build, case.platform.variant, [], side.build.package
+        if side.is_of_commit:
+            files, role = side.packages, value_digest(list(map(self._digest, side.packages)))
         elif os.path.isabs(build.package):
-            if self._sources.has(Path("/"), build.package[1:]):
-                files = [Path(build.package)]
+            watch_entry(Path(build.package), self._sources.watched)
+            files = list(filter(Path.is_file, [Path(build.package)]))
         elif build.package and not is_label(build.package):
-            files = list(self._sources.expand_all(self._root, [build.package], set()).values())
-        own = not taken and not build.package
+            files = list(self._checkout.matching([build.package]).values())
+        own = not side.is_of_commit and not build.package
         selection = {
             "wheels": build.wheels,
             "variant": variant if own else None,
+            "copts": case.sampling.copts,
             "label": build.package if is_label(build.package) else "",
             "files": [
                 self._sources.link(f"package:{role}:{n}", file, True)
@@ -195,17 +191,41 @@ class _Writer:
         self.installations[key] = installation
         return key
 
-    def _target_set(self, case: Case, built_elsewhere: bool) -> str:
-        builds = [case.treatment, *([case.control] if case.control else [])]
-        labels = {label for build in builds for label in built_labels(build)}
-        labels.update(filter(is_label, [*case.data, case.criteria.golden_label]))
-        if built_elsewhere:
-            labels.difference_update(compared_labels(case))
+    def _target_set(self, experiment: Experiment) -> str:
+        sides = [side for side in experiment.sides.values() if not side.is_of_commit]
+        labels = {label for side in sides for label in side.labels}
+        labels.update(filter(None, [experiment.criteria.golden_label]))
         if not labels:
             return ""
-        key = f"targets_{value_digest(sorted(labels))[:12]}"
-        self.target_sets[key] = sorted(labels)
+        row = {"labels": sorted(labels), "copts": experiment.sampling.copts}
+        key = f"targets_{value_digest(row)[:12]}"
+        self.target_sets[key] = row
         return key
+
+
+def _inputs(side: Side) -> dict[str, dict[str, Path]]:
+    """Returns the files of each label that is data of another repository, by their locations."""
+    return {
+        label: {str(file.relative_to(at)): file for file in sorted(at.rglob("*")) if file.is_file()}
+        for label, at in side.bundles.items()
+        if at.is_dir()
+    }
+
+
+def _described_inputs(side: Side) -> dict[str, object]:
+    return {
+        label: {"executable": "", "files": list(files), "runfiles": list(files)}
+        for label, files in _inputs(side).items()
+    }
+
+
+def _without_places(side: Side) -> Side:
+    """Where a commit is kept on this machine must be in no cache key. Its trees stand for that."""
+    root = COMMIT_ROOT if side.is_of_commit else Path()
+    built = {label: side.built[label] for label in side.bundles}
+    return replace(
+        side, root=root, environment_root=Path(), files={}, packages=[], bundles={}, built=built
+    )
 
 
 def _platform_row(case: Case) -> dict[str, Any]:
@@ -218,3 +238,49 @@ def _platform_row(case: Case) -> dict[str, Any]:
         "exec_properties": platform.exec_properties,
         "host_settings": keyed_variables(platform),
     }
+
+
+class Sources:
+    """Adds to `watched` each file that it links."""
+
+    def __init__(self, repository: Path, watched: set[Path]) -> None:
+        self.watched = watched
+        self._repository = repository
+        self._digests: dict[str, str] = {}
+        (repository / "files").mkdir()
+
+    def link(self, role: str, source: Path, keep_name: bool = False) -> str:
+        """Returns the link's name. It depends on `role` alone, not on where the workspace is."""
+        name = f"files/{value_digest(role)[:24]}"
+        if keep_name:
+            name += f"/{source.name}"
+        if name not in self._digests:
+            (self._repository / name).parent.mkdir(exist_ok=True)
+            (self._repository / name).symlink_to(source)
+            self._digests[name] = file_digest(source)
+            self.watched.add(source)
+        return name
+
+    def digest(self, links: Mapping[str, str]) -> str:
+        return value_digest([self._digests[name] for name in links.values()]) if links else ""
+
+
+def suite_table(plan: Plan) -> dict[str, dict[str, list[str]]]:
+    """Returns the tests of each suite, each pipeline and each group.
+
+    A group is a suite/workload/platform that is not itself a test, or one value of an axis.
+    """
+    suites: dict[str, list[str]] = {}
+    pipelines: dict[str, list[str]] = {}
+    groups: dict[str, list[str]] = {}
+    values: dict[str, list[str]] = {}
+    for case in plan.cases:
+        suites.setdefault(slug(case.id.suite), []).append(case.label)
+        for pipeline in {slug(name) for name in case.pipelines}:
+            pipelines.setdefault(pipeline, []).append(case.label)
+        if (group := case.id.group_label) != case.label:
+            groups.setdefault(group, []).append(case.label)
+        for axis in case.id.axes:
+            values.setdefault(axis_label(*axis), []).append(case.label)
+    groups |= {name: values[name] for name in sorted(values.keys() - {*suites, *pipelines})}
+    return {"suites": suites, "pipelines": dict(sorted(pipelines.items())), "groups": groups}

@@ -7,34 +7,38 @@ import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from benchplan._base.atomic import write_text
 from benchplan._base.errors import InputError
 from benchplan._bazel import runfiles
-from benchplan._model.case import Build, Case
+from benchplan._model.case import Case
 from benchplan._model.codec import decode
+from benchplan._model.experiment import Experiment
 from benchplan._model.junit import junit_xml
 from benchplan._model.observation import SideName
-from benchplan._runner.job import Request, SideFiles, Target
+from benchplan._model.side import ENVIRONMENT, KEY_DIGITS, WHEELS, Side
+from benchplan._runner.job import Installation, Request, Target, lay_out
 from benchplan._runner.run import run_case
 from benchplan._sampling.guardian import executor_processes
 
 # Where `bazel run` leaves results, from the workspace root.
 RUN_RESULTS = "benchplan-results"
-_WHEELS: dict[SideName, str] = {"treatment": "WHEELS", "control": "CONTROL_WHEELS"}
 
 
 def run(args: list[str]) -> int:
     workspace = os.environ.get("BUILD_WORKSPACE_DIRECTORY")
     if status_file := os.environ.get("TEST_SHARD_STATUS_FILE"):
         Path(status_file).touch()
-    files = FilesOfTest()
-    case, label = files.case, os.environ["TEST_TARGET"]
+    files = FilesOfTest(runfiles.Runfiles.own())
+    case, label = files.experiment.case, os.environ["TEST_TARGET"]
     request = Request(
-        case,
+        files.experiment,
         files,
         label,
-        reproduce=_reproduce(case, label, args),
+        reproduce=_reproduce(files.experiment, label, args),
         extra_args=args,
         time_limit=math.inf if workspace else float(os.environ.get("TEST_TIMEOUT", math.inf)),
         watched=[] if workspace else executor_processes(),
@@ -61,22 +65,23 @@ def _shards(case: Case) -> Sequence[int]:
 
 
 class FilesOfTest:
-    """The `Files` of a test, out of its runfiles."""
+    """A test's experiment and its `Installer`, out of its runfiles."""
 
-    def __init__(self) -> None:
-        case_file = runfiles.from_variable("CASE")
+    def __init__(self, own: runfiles.Runfiles) -> None:
+        case_file = own.find("case")
         assert case_file
-        self._content, self._repository = runfiles.load(case_file), case_file.parent.parent
-        self._targets_file = runfiles.from_variable("TARGETS")
-        self._targets = runfiles.load(self._targets_file).get("targets", {})
-        self.case = decode(self._content["case"], Case)
-
-    def _stamps(self) -> list[Path]:
-        trees = filter(None, map(runfiles.from_variable, _WHEELS.values()))
-        stamps = [tree / runfiles.STAMP for tree in trees]
-        if self._targets_file:
-            stamps.append(self._targets_file)
-        return stamps
+        self._own, self._repository = own, case_file.parent.parent
+        self._content = content = runfiles.load(case_file)
+        self._targets = runfiles.load(own.find("targets")).get("targets", {})
+        if handed := content.get("experiment"):
+            experiment = decode({**handed, "case": content["case"]}, Experiment)
+        else:
+            experiment = Experiment.of(decode(content["case"], Case))
+        treatment, control = self._found("treatment", experiment.treatment), experiment.control
+        if control:
+            control = self._found("control", control)
+            control = control if experiment.against_commit else control.apart_from(treatment)
+        self.experiment = replace(experiment, treatment=treatment, control=control)
 
     def unoptimized(self) -> list[str]:
         lists = (runfiles.load(stamp)["unoptimized"] for stamp in self._stamps())
@@ -87,58 +92,78 @@ class FilesOfTest:
         # A run with other arguments is not the plan's case.
         return runfiles.inputs_digest(measured + shlex.join(args), goldens, self._stamps())
 
-    def environment(self, folder: Path) -> Path | None:
-        return _environment("ENVIRONMENT")
-
     def golden(self, folder: Path) -> Path:
-        self._lay_out("golden", folder)
+        lay_out(self._tree("golden"), folder)
         return folder
 
-    def side(self, name: SideName, build: Build, folder: Path) -> SideFiles:
-        root = folder / "workspace"
-        (root / self.case.cwd).mkdir(parents=True)
-        self._lay_out("workspace", root)
-        self._lay_out(f"{name}_workspace", root)
-        base, described = runfiles.runfiles_root(), self._targets
-        if bundles := self._content["trees"].get(f"{name}_bundles"):
-            from benchplan._bazel.bundles import unpack_bundles
-
+    def install(self, name: SideName, side: Side, folder: Path) -> Installation:
+        root, main = folder / "workspace", self._own.main
+        (root / side.cwd).mkdir(parents=True)
+        lay_out(self._tree(f"{name}_files"), root)
+        base, described = main.parent, {} if side.is_of_commit else self._targets
+        if self.experiment.against_commit and (side.labels or self._targets):
+            # The targets of both sides lie behind paths of one length.
             base = folder / "runfiles"
-            described = unpack_bundles(self._repository, bundles[0], base)
-            runfiles.overlay(base / Path.cwd().name, root)
-        elif "control_bundles" in self._content["trees"]:
-            # Our targets lie behind a path as long as that of the other commit's.
-            base = folder / "runfiles"
-            base.symlink_to(runfiles.runfiles_root())
-        if self._targets:
-            runfiles.lay_out_targets(self._targets, root)
+            if side.is_of_commit:
+                described = self._unpacked(name, side, base)
+            else:
+                base.symlink_to(main.parent)
+        if described:
+            runfiles.link_targets(described, base / main.name, root)
         targets = {
             label: Target(
                 base / target["executable"] if target["executable"] else None,
                 [base / file for file in target["files"]],
-                target.get("runfiles", []),
+                target["runfiles"],
             )
             for label, target in described.items()
         }
-        wheels = runfiles.from_variable(_WHEELS[name])
+        wheels, key_file = self._input(name, "wheels"), self._input(name, "environment")
         digest = runfiles.load(wheels / runfiles.STAMP)["digest"] if wheels else ""
-        environment = _environment("CONTROL_ENVIRONMENT") if name == "control" else None
-        return SideFiles(root, wheels, digest, targets, base if targets else None, environment)
+        environment = key_file.parent if key_file else None
+        return Installation(root, environment, wheels, digest, targets, base if targets else None)
 
-    def _lay_out(self, role: str, folder: Path) -> None:
-        if tree := self._content["trees"].get(role):
-            runfiles.lay_out(self._repository, tree[0], folder)
+    def _unpacked(self, name: SideName, side: Side, base: Path) -> dict[str, Any]:
+        from benchplan._bazel.bundles import unpack_bundles
+
+        described = unpack_bundles(self._tree(f"{name}_bundles"), base, self._own.main)
+        lay_out(self._tree(f"{name}_inputs"), base)
+        described |= self._content["inputs"].get(name, {})
+        if (label := self.experiment.criteria.golden_label) and name == "treatment":
+            # Goldens are the checkout's, whichever commit runs.
+            described[label] = self._targets[label]
+            lay_out({at: self._own.main.parent / at for at in described[label]["files"]}, base)
+        return described
+
+    def _found(self, name: SideName, side: Side) -> Side:
+        """Returns the side with its files and digests."""
+        built = {
+            label: side.built.get(label) or self._targets[label]["digest"] for label in side.labels
+        }
+        if wheels := self._input(name, "wheels"):
+            built[WHEELS] = runfiles.load(wheels / runfiles.STAMP)["content"]
+        if side.environment:
+            role = f"{runfiles.ROLE_PREFIXES[name]}environment"
+            built[ENVIRONMENT] = self._content["environments"][role][-KEY_DIGITS:]
+        return replace(side, files=self._tree(f"{name}_files"), built=built)
+
+    def _input(self, name: SideName, role: str) -> Path | None:
+        return self._own.find(runfiles.ROLE_PREFIXES[name] + role)
+
+    def _tree(self, role: str) -> dict[str, Path]:
+        tree = self._content["trees"].get(role)
+        return runfiles.tree_files(self._repository, tree[0]) if tree else {}
+
+    def _stamps(self) -> list[Path]:
+        trees = filter(None, (self._input(name, "wheels") for name in self.experiment.sides))
+        stamps = [tree / runfiles.STAMP for tree in trees]
+        return [*stamps, *filter(None, [self._own.find("targets")])]
 
 
-def _environment(variable: str) -> Path | None:
-    digest_file = runfiles.from_variable(variable)
-    return digest_file.parent if digest_file else None
-
-
-def _reproduce(case: Case, label: str, args: list[str]) -> str:
-    if case.control_is_commit:
+def _reproduce(experiment: Experiment, label: str, args: list[str]) -> str:
+    if experiment.against_commit:
         return ""  # Only `compare` knows the commit. The test alone would run without its control.
-    words = ["bazel", "run", label]
+    case, words = experiment.case, ["bazel", "run", label]
     if not case.runs_by_default:
         words.append(f"--define=benchplan_platforms={case.platform.name}")
     if case.shards > 1:

@@ -66,3 +66,16 @@ def chosen_case(args: argparse.Namespace, plan: Plan) -> tuple[Case, Path]:
     """Returns the case and the folder of goldens."""
     golden = getattr(args, "golden", None) or plan.golden
     return plan.select(args.case, chosen_params(args)), golden.absolute()
+
+
+def add_shard_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--shard", type=int, default=0, metavar="I", help="where the case has several; from 0"
+    )
+
+
+def chosen_shard(args: argparse.Namespace, case: Case) -> int:
+    if not 0 <= args.shard < case.shards:
+        counted = f"{case.shards} shard{'s' * (case.shards > 1)}"
+        raise InputError(f"{case.id.name} has {counted}, counted from 0; correct --shard")
+    return int(args.shard)

@@ -5,8 +5,13 @@ from __future__ import annotations
 import argparse
 
 from benchplan._base.errors import InputError
-from benchplan._formats.format import FORMATS, file_formats, is_user_file
-from benchplan._formats.general import checked_columns, checked_pattern
+from benchplan._formats.format import (
+    FORMATS,
+    checked_columns,
+    checked_pattern,
+    file_formats,
+    is_user_file,
+)
 from benchplan._model.case import Reading
 
 _FLAGS = {"pattern": "--pattern", "columns": "--values"}

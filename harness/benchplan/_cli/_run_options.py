@@ -42,23 +42,28 @@ def add_run_options(parser: argparse.ArgumentParser, plan_flag: bool = True) -> 
     group.add_argument(
         "--commit-time", default="", metavar="TIME", help="its time in ISO 8601 (default: from git)"
     )
-    # The `bazel run` tools pass these.
+    # The `bazel run` tools pass this.
     group.add_argument("--expect", type=Path, help=argparse.SUPPRESS)
-    group.add_argument("--control-commit", default="", help=argparse.SUPPRESS)
-    group.add_argument("--control-commit-time", default="", help=argparse.SUPPRESS)
 
 
-def expected_cases(args: argparse.Namespace) -> list[Expected] | None:
-    """Returns the cases that the flags select, or None without a plan."""
+def planned_cases(args: argparse.Namespace) -> list[Expected] | None:
+    """Returns all cases of the plan, or None without one."""
     if args.expect:
-        expected = read_expected(args.expect)
-    elif args.plan:
+        return read_expected(args.expect)
+    if args.plan:
         from benchplan._plan.loader import load_plan
 
-        expected = expected_from_cases(load_plan(args.plan, Path()).cases)
-    elif args.pipeline or args.platforms:
+        return expected_from_cases(load_plan(args.plan, Path()).cases)
+    if args.pipeline or args.platforms:
         raise InputError("--pipeline and --platforms select cases of a plan; add --plan PLAN")
-    else:
+    return None
+
+
+def expected_cases(
+    args: argparse.Namespace, planned: list[Expected] | None = None
+) -> list[Expected] | None:
+    """Returns the cases that the flags select, or None without a plan."""
+    if (expected := planned or planned_cases(args)) is None:
         return None
     if args.platforms:
         expected = requiring(expected, [name.strip() for name in args.platforms.split(",")])
@@ -66,14 +71,21 @@ def expected_cases(args: argparse.Namespace) -> list[Expected] | None:
 
 
 def gather_run(
-    args: argparse.Namespace, folders: list[Path], expected: list[Expected] | None
+    args: argparse.Namespace,
+    folders: list[Path],
+    expected: list[Expected] | None,
+    *,
+    one_commit: bool = False,
 ) -> list[Result]:
     """Returns the run's results, stamped. `expected` is what `expected_cases` returned."""
     if args.expect or args.build_events:
         # Bazel makes no testlogs folder until a test has run.
         folders = [folder for folder in folders if folder.exists()]
-    gathered = stamp(args.commit, args.commit_time, args.control_commit, args.control_commit_time)
-    results = gather(folders, args.build_events, expected, complete=bool(args.pipeline))
+    gathered = stamp(args.commit, args.commit_time)
+    commit = gathered.get("commit", "") if one_commit else None
+    results = gather(
+        folders, args.build_events, expected, complete=bool(args.pipeline), commit=commit
+    )
     if not results:
         places = ", ".join(map(str, args.build_events or folders))
         raise InputError(
@@ -82,3 +94,9 @@ def gather_run(
     for result in results:
         result.report.stamp = merged(result.report.stamp, gathered)
     return results
+
+
+def add_optional_list(parser: argparse.ArgumentParser, name: str, help: str) -> None:
+    # Before Python 3.12.7, nargs="*" matches nothing at the first flag and rejects what follows.
+    action = parser.add_argument(name, nargs="+", default=[], metavar=name.upper(), help=help)
+    action.required = False

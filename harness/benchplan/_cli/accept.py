@@ -7,14 +7,17 @@ from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_lines
-from benchplan._cli._optional_list import add_optional_list
-from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
+from benchplan._cli._run_options import (
+    add_optional_list,
+    add_run_options,
+    expected_cases,
+    gather_run,
+)
 from benchplan._model.case_id import shown_folder, shown_path
 from benchplan._plan.loader import load_plan
 from benchplan._results.from_folders import NO_RESULT, STALE
 from benchplan._results.result import Result
-from benchplan._workflows.accept.decision import decide, owned_files
-from benchplan._workflows.accept.selection import select
+from benchplan._workflows.accept.decision import decide, owned_files, select
 from benchplan._workflows.accept.update import Policy, Refusal, Update
 
 EXAMPLE = "benchplan accept ci/plan.yml infer/resnet50 --results bazel-testlogs/ci --dry-run"

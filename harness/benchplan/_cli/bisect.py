@@ -13,16 +13,15 @@ from benchplan._cli._case_options import (
     chosen_case,
     load_chosen_plan,
 )
-from benchplan._cli._commit_runs import CommitRuns
+from benchplan._cli._commit_options import add_sourcing_options, sourcing_of
 from benchplan._model.case import Case
 from benchplan._plan.plan import Plan
-from benchplan._workflows.bisect.conclusion import CONCLUSION
-from benchplan._workflows.bisect.options import Options
+from benchplan._workflows.bisect.conclusion import CONCLUSION, in_words
 from benchplan._workflows.bisect.search import DEFAULT_MAX_LAUNCHES
-from benchplan._workflows.bisect.wording import in_words
-from benchplan._workflows.bisect.workflow import Means, bisect
+from benchplan._workflows.bisect.workflow import Backend, bisect
 from benchplan._workflows.commits.git import resolve
 from benchplan._workflows.commits.store import CommitStore
+from benchplan._workflows.in_place import InPlace, LocalInstaller
 
 EXAMPLE = (
     "benchplan bisect ci/plan.yml ops/softmax/cpu --good v1.2 --bad main "
@@ -39,29 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_own_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--good", required=True, metavar="REF", help="a commit before the change")
     parser.add_argument("--bad", required=True, metavar="REF", help="a commit after it")
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument(
-        "--build",
-        default="",
-        metavar="CMD",
-        help="a shell command that runs in each commit's checkout, and leaves wheels in dist/",
-    )
-    source.add_argument(
-        "--packages",
-        default="",
-        metavar="GLOB",
-        help="wheels or packages that are built already, with {commit} for the hash",
-    )
-    parser.add_argument(
-        "--same-environment",
-        action="store_true",
-        help="run every commit in this checkout's environment",
-    )
-    parser.add_argument(
-        "--own-script",
-        action="store_true",
-        help="for a case without wheels: take the benchmark's script from each commit too",
-    )
+    add_sourcing_options(parser)
     parser.add_argument(
         "--max-launches",
         type=_count,
@@ -76,14 +53,14 @@ def run(args: argparse.Namespace) -> int:
     plan = load_chosen_plan(args)
     case, golden = chosen_case(args, plan)
     with scratch_folder() as scratch:
-        return search(args, case, plan, Means(CommitStore(), CommitRuns(golden, scratch).run))
+        executor = InPlace(LocalInstaller(golden, kept=scratch), scratch / "out")
+        return search(args, case, plan, Backend(CommitStore(), executor))
 
 
-def search(args: argparse.Namespace, case: Case, plan: Plan, means: Means) -> int:
+def search(args: argparse.Namespace, case: Case, plan: Plan, backend: Backend) -> int:
     """Exits 0 if a culprit was found."""
     ends = resolve(args.good), resolve(args.bad)
-    options = Options(*ends, args.build, args.packages, args.own_script, args.same_environment)
-    conclusion = bisect(case, plan, options, means, args.max_launches)
+    conclusion = bisect(case, plan, ends, sourcing_of(args), backend, args.max_launches)
     if args.json:
         print(json.dumps(CONCLUSION.encode(conclusion), indent=1, allow_nan=False))
     else:

@@ -7,7 +7,7 @@ import sys
 
 from benchplan._base.errors import InputError
 from benchplan._cli._case_options import add_case_options, chosen_case, load_chosen_plan
-from benchplan._cli._local_files import add_package_options, local_request
+from benchplan._cli._package_options import add_package_options, request_for
 from benchplan._workflows.calibrate import DEFAULT_PAIRS, NotMeasuredError, calibrate
 
 EXAMPLE = "benchplan calibrate ci/plan.yml infer/matmul/cpu --package pkg.tar.gz --pairs 30"
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     if args.pairs < 5:
         raise InputError(f"--pairs is {args.pairs}; noise cannot be judged from fewer than 5")
     plan = load_chosen_plan(args)
-    request = local_request(args, *chosen_case(args, plan))
+    request = request_for(args, plan, *chosen_case(args, plan))
     try:
         print(*calibrate(request, args.pairs, plan.case_rate), sep="\n")
     except NotMeasuredError as error:

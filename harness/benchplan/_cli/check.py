@@ -6,11 +6,12 @@ import argparse
 import sys
 from pathlib import Path
 
+from benchplan._base.errors import InputError
 from benchplan._environments.lock import environments_by_file, recipe_for
 from benchplan._plan.loader import load_plan
 from benchplan._plan.plan import Plan
 from benchplan._report.wording import counted
-from benchplan._workflows.waivers.spent import spent_waivers
+from benchplan._workflows.waivers import spent_waivers
 
 EXAMPLE = "benchplan check ci/plan.yml --strict"
 
@@ -24,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     plan = load_plan(args.plan, Path())
-    warnings = [*plan.warnings, *_stale_locks(plan)]
+    _check_locks(plan)
+    warnings = plan.warnings
     # They are no warnings, or merging a waiver would turn a strict check red.
     spent = spent_waivers(plan)
     for line in [*warnings, *spent]:
@@ -35,11 +37,14 @@ def run(args: argparse.Namespace) -> int:
     return int(args.strict and bool(warnings))
 
 
-def _stale_locks(plan: Plan) -> list[str]:
-    found = (
-        recipe_for(environment)[1]
-        for file, environments in environments_by_file(plan.cases).items()
-        if Path(file).is_file()  # The plan warns of one that is missing.
-        for environment in environments
-    )
-    return list(dict.fromkeys(filter(None, found)))
+def _check_locks(plan: Plan) -> None:
+    errors: dict[str, None] = {}
+    for file, environments in environments_by_file(plan.cases).items():
+        # The plan warns of one that is missing.
+        for environment in environments if Path(file).is_file() else ():
+            try:
+                recipe_for(environment)
+            except InputError as error:
+                errors[str(error)] = None
+    if errors:
+        raise InputError("\n".join(errors))

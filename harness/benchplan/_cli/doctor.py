@@ -7,9 +7,7 @@ from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._plan.loader import load_plan
-from benchplan._workflows.doctor.diagnosis import as_text, has_problem
-from benchplan._workflows.doctor.examination import examine
-from benchplan._workflows.doctor.needs import needs_of
+from benchplan._workflows.doctor import as_text, examine, has_problem, needs_of
 
 EXAMPLE = "benchplan doctor ci/plan.yml --platform h100"
 

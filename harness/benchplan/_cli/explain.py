@@ -8,9 +8,14 @@ from pathlib import Path
 
 from benchplan._base.atomic import write_text
 from benchplan._base.markup import printable_lines
-from benchplan._cli._case_options import add_case_options, chosen_case, load_chosen_plan
-from benchplan._cli._local_files import add_package_options, local_request
-from benchplan._cli._shard_option import add_shard_option, chosen_shard
+from benchplan._cli._case_options import (
+    add_case_options,
+    add_shard_option,
+    chosen_case,
+    chosen_shard,
+    load_chosen_plan,
+)
+from benchplan._cli._package_options import add_package_options, request_for
 from benchplan._model.explanation import PROFILES_FOLDER
 from benchplan._report.explanation import terminal_lines
 from benchplan._runner.job import Request
@@ -49,12 +54,13 @@ def add_own_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    request = local_request(args, *chosen_case(args, load_chosen_plan(args)))
+    plan = load_chosen_plan(args)
+    request = request_for(args, plan, *chosen_case(args, plan))
     return run_request(args, request, Path.cwd())
 
 
 def run_request(args: argparse.Namespace, request: Request, origin: Path) -> int:
-    case, root = request.case, origin / (args.out or _DEFAULT_OUT)
+    case, root = request.experiment.case, origin / (args.out or _DEFAULT_OUT)
     scope = Scope(chosen_shard(args, case), args.metric, args.profiler or "")
     out = root / case.id.shard_folder(scope.shard, case.shards)
     explanation = explain_case(request, scope, out)

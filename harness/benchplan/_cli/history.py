@@ -8,14 +8,16 @@ from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line, printable_lines
-from benchplan._cli._optional_list import add_optional_list
-from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
+from benchplan._cli._run_options import (
+    add_optional_list,
+    add_run_options,
+    expected_cases,
+    gather_run,
+)
 from benchplan._history import marks
-from benchplan._history.bisecting import short
-from benchplan._history.listing import is_alarm, step_lines
 from benchplan._history.samples import run_of
-from benchplan._history.store import add_alarm, add_run, locked
-from benchplan._history.trends import Step, Trend, load_trends
+from benchplan._history.store import add_alarm, add_run, locked, short
+from benchplan._history.trends import Step, Trend, is_alarm, load_trends, step_lines
 from benchplan._model.case_id import shown_folder
 
 EXAMPLE = "benchplan history /data/history bazel-testlogs/ci"
@@ -119,7 +121,7 @@ def _mark(args: argparse.Namespace) -> None:
             for trend, step, path in marks.accept_steps(
                 args.store, trends, args.accept, args.reason
             ):
-                size = trend.scale.say(step.slowdown)
+                size = trend.say(step)
                 lines += [
                     f"Accepted in {shown_folder(trend.folder)}: {trend.metric} {size}",
                     _undo(path),

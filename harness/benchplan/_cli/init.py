@@ -6,7 +6,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from benchplan._init.edits import apply
+from benchplan._init.editing import apply
 from benchplan._init.starter import Package
 from benchplan._init.workspace import changes_for
 

@@ -6,7 +6,6 @@ import argparse
 import json
 import shlex
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,11 @@ from benchplan._cli._case_options import add_param_option, chosen_params
 from benchplan._documents.diagnostics import quoted
 from benchplan._model.case import DEFAULT_VERSION, Case
 from benchplan._model.case_id import shown_folder
-from benchplan._model.invocation import command, fill
+from benchplan._model.side import command, fill
 from benchplan._plan.explain import explain
 from benchplan._plan.loader import load_plan
 from benchplan._plan.plan import Plan
+from benchplan._report.wording import aligned
 
 EXAMPLE = "benchplan list ci/plan.yml --pipeline nightly"
 
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         rows = [("LABEL", "BATCH", "PIPELINES", "RUNS"), *map(_summary, cases)]
         has_sizes = any(case.id.batch_size for case in cases)
-        lines = _table(rows if has_sizes else [(label, *rest) for label, _, *rest in rows])
+        lines = aligned(rows if has_sizes else [(label, *rest) for label, _, *rest in rows])
     print(printable("\n".join(lines)))
     return 0
 
@@ -119,9 +119,4 @@ def _explanation(plan: Plan, case: Case) -> list[str]:
         facts.append(("control", shlex.join(command(case, case.control))))
     if case.data:
         facts.append(("files", shlex.join(case.data)))
-    return [*_table(facts), "", *_table([("OPTION", "FROM", "VALUE"), *explain(plan, case)])]
-
-
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([*map(str.ljust, row[:-1], widths), row[-1]]) for row in rows]
+    return [*aligned(facts), "", *aligned([("OPTION", "FROM", "VALUE"), *explain(plan, case)])]

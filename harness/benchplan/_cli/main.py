@@ -65,7 +65,14 @@ def split_off_command(words: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     own, command = split_off_command(words) if "shell" in words[:1] else (list(words), [])
-    return build_parser(own[:1]).parse_args(own, argparse.Namespace(trailing_command=command))
+    parser = build_parser(own[:1])
+    args, extra = parser.parse_known_args(own, argparse.Namespace(trailing_command=command))
+    # argparse ends a list of words at the first flag, and `compare` takes its cases after one.
+    if extra and (args.command != "compare" or any(word.startswith("-") for word in extra)):
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    if extra:
+        args.rest += extra
+    return args
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,13 +10,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable_lines
+from benchplan._base.markup import printable_line, printable_lines
 from benchplan._cli._reading_options import add_reading_options, reading_of
 from benchplan._formats.op_summary_writer import write_op_summaries
 from benchplan._formats.reading import read
 from benchplan._judge.wording import quantity
 from benchplan._model.codec import encode
 from benchplan._model.series import Check, Measurements, Series
+from benchplan._report.wording import aligned
 
 EXAMPLE = "benchplan read logs/ --summaries summaries/"
 
@@ -59,7 +60,12 @@ def _table(result: Measurements, statistics: list[str]) -> str:
     series = [[*columns, "runs", "series"], *(_row(item, columns) for item in result.series)]
     checks = [["status", "check"]]
     checks += [[check.status, _with_detail(check)] for check in result.checks]
-    return "\n\n".join(_aligned(rows) for rows in (series, checks) if len(rows) > 1)
+    tables = (
+        aligned(([*row[:-1], printable_line(row[-1])] for row in rows), range(len(rows[0]) - 1))
+        for rows in (series, checks)
+        if len(rows) > 1
+    )
+    return "\n\n".join(map(printable_lines, tables))
 
 
 def _row(series: Series, columns: list[str]) -> list[str]:
@@ -73,8 +79,3 @@ def _row(series: Series, columns: list[str]) -> list[str]:
 
 def _with_detail(check: Check) -> str:
     return f"{check.title}: {check.detail}" if check.detail else check.title
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return printable_lines("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows)

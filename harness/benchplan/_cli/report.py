@@ -8,12 +8,18 @@ from pathlib import Path
 
 from benchplan._base.atomic import write_text
 from benchplan._base.errors import InputError
-from benchplan._cli._run_options import add_run_options, expected_cases, gather_run
-from benchplan._history.trends import Trend, load_trends
-from benchplan._report.outputs import ANNOTATION, PAGE, discard_outputs, write_outputs
-from benchplan._report.pytorch_v3 import records_json
+from benchplan._cli._run_options import add_run_options, expected_cases, gather_run, planned_cases
+from benchplan._history.trends import load_trends
+from benchplan._report.publishing import (
+    ANNOTATION,
+    PAGE,
+    annotate,
+    append_step_summary,
+    discard_outputs,
+    records_json,
+    write_outputs,
+)
 from benchplan._report.run import Run
-from benchplan._report.services import annotate, append_step_summary
 from benchplan._report.terminal import terminal_table
 
 EXAMPLE = "benchplan report bazel-testlogs --plan ci/plan.yml --out benchplan-report"
@@ -40,15 +46,17 @@ def run(args: argparse.Namespace) -> int:
     discard_outputs(args.out)
     if args.pytorch_v3:
         args.pytorch_v3.unlink(missing_ok=True)
-    gathered = Run(gather_run(args, args.folders, expected_cases(args)))
+    planned = planned_cases(args)
+    results = gather_run(args, args.folders, expected_cases(args, planned), one_commit=True)
     trends, history_error = [], None
     try:
         trends = load_trends(args.history, on_damage=_warn) if args.history else []
     except InputError as error:
         history_error = error  # The run's own verdict does not depend on it.
+    gathered = Run(results, [item.case for item in planned or ()], trends)
     if args.pytorch_v3:
         write_text(args.pytorch_v3, records_json(gathered))
-    publish(gathered, trends, args.out)
+    publish(gathered, args.out)
     if args.annotate:
         annotate(gathered, args.out / ANNOTATION)
     if history_error:
@@ -56,8 +64,8 @@ def run(args: argparse.Namespace) -> int:
     return int(gathered.red)
 
 
-def publish(gathered: Run, trends: list[Trend], out: Path) -> None:
-    write_outputs(gathered, trends, out)
+def publish(gathered: Run, out: Path) -> None:
+    write_outputs(gathered, out)
     print(f"{terminal_table(gathered)}\nReport: {(out / PAGE).absolute()}", flush=True)
     append_step_summary(gathered)
 

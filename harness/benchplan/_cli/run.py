@@ -13,7 +13,7 @@ from benchplan._cli._case_options import (
     chosen_params,
     load_chosen_plan,
 )
-from benchplan._cli._local_files import add_package_options, local_request
+from benchplan._cli._package_options import add_package_options, request_for
 from benchplan._results.from_folders import discard_results
 from benchplan._runner.run import run_case
 
@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        case, golden = chosen_case(args, load_chosen_plan(args))
+        plan = load_chosen_plan(args)
+        case, golden = chosen_case(args, plan)
     except InputError:
         # An earlier pass must not stand for a run that could not start.
         discard_results(args.out, args.case, chosen_params(args))
@@ -38,5 +39,7 @@ def run(args: argparse.Namespace) -> int:
     outer, inner = sorted([folder.resolve(), golden.resolve()])
     if inner.is_relative_to(outer):
         raise InputError(f"{args.out}: results would overwrite the goldens; choose another --out")
-    reports = run_case(local_request(args, case, golden), range(case.shards), folder, show_out=True)
+    reports = run_case(
+        request_for(args, plan, case, golden), range(case.shards), folder, show_out=True
+    )
     return int(any(report.red for report in reports))

@@ -6,9 +6,14 @@ import argparse
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._cli._case_options import add_case_options, chosen_case, load_chosen_plan
-from benchplan._cli._local_files import add_package_options, local_request
-from benchplan._cli._shard_option import add_shard_option, chosen_shard
+from benchplan._cli._case_options import (
+    add_case_options,
+    add_shard_option,
+    chosen_case,
+    chosen_shard,
+    load_chosen_plan,
+)
+from benchplan._cli._package_options import add_package_options, request_for
 from benchplan._runner.job import Request
 from benchplan._workflows.shell import open_shell
 
@@ -28,13 +33,14 @@ def add_own_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    request = local_request(args, *chosen_case(args, load_chosen_plan(args)))
+    plan = load_chosen_plan(args)
+    request = request_for(args, plan, *chosen_case(args, plan))
     return run_request(args, request, Path.cwd())
 
 
 def run_request(args: argparse.Namespace, request: Request, origin: Path) -> int:
-    case = request.case
-    if args.control and case.control is None:
+    case = request.experiment.case
+    if args.control and request.experiment.control is None:
         raise InputError(
             f"{case.id.name} has no control; give it one in the plan, "
             "or use `bazel run //ci:shell` with --against GIT_REF"

@@ -13,10 +13,9 @@ from benchplan._cli._case_options import add_case_options, chosen_params, load_c
 from benchplan._model.case import Case
 from benchplan._model.report import Report
 from benchplan._plan.waivers import waiver_text
-from benchplan._results.collected import COLLECTED_FILE, read_collected
 from benchplan._results.expected import expected_from_cases
-from benchplan._results.gather import gather
-from benchplan._workflows.waivers.making import propose
+from benchplan._results.gather import COLLECTED_FILE, gather, read_collected
+from benchplan._workflows.waivers import propose
 
 EXAMPLE = "benchplan waive ci/plan.yml ops/softmax/cpu --results bazel-testlogs --reason 'No NaN'"
 

@@ -15,7 +15,7 @@ from benchplan._devices.leases import first_free, lease
 from benchplan._devices.masks import HIDING, cards_in_sight, kept_masks
 from benchplan._model.case import Case, Platform
 from benchplan._model.health import Watch, no_watch
-from benchplan._model.invocation import platform_variables
+from benchplan._model.side import platform_variables
 from benchplan._model.verdict import Finding
 
 DEVICES_VARIABLE = "BENCHPLAN_DEVICES"
@@ -41,19 +41,18 @@ class Claim(Struct, frozen=True):
 
 
 @contextlib.contextmanager
-def claimed(case: Case, patience: float, say: Say) -> Iterator[Claim]:
+def claimed(case: Case, patience: float, say: Say, timed: bool = True) -> Iterator[Claim]:
     """Waits up to `patience` seconds."""
     with contextlib.ExitStack() as stack:
         if case.platform.gpu:
             claim = _claim_devices(case, patience, say, stack)
         else:
-            _lease_cpu(case, patience, say, stack)
+            _lease_cpu(timed, patience, say, stack)
             claim = _without_devices(case.platform)
         yield replace(claim, cpus=_claim_cpus(case.sampling.pin_cpus, stack))
 
 
-def _lease_cpu(case: Case, patience: float, say: Say, stack: contextlib.ExitStack) -> None:
-    timed = case.criteria.timing
+def _lease_cpu(timed: bool, patience: float, say: Say, stack: contextlib.ExitStack) -> None:
     message = "waiting for other tests to end" if timed else "waiting for a timed test to end"
     try:
         stack.enter_context(lease([CPU], 1, patience, lambda: say(message), shared=not timed))

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 
 from benchplan._devices.nvml.location import driver_folders
-from benchplan._model.invocation import host_setting
+from benchplan._model.side import host_setting
 
 # Each variable that a runtime obeys, with a value that hides every device. An empty one would
 # show them all to HIP and to Level Zero.

@@ -8,7 +8,7 @@ from benchplan._base.errors import InputError
 from benchplan._devices.vendor import Device, Host, Mask, Vendor, mask_in, vendor_of, vendors
 from benchplan._devices.vendors.nvidia import ORDER_VARIABLE
 from benchplan._model.case import Platform
-from benchplan._model.invocation import host_setting, platform_variables
+from benchplan._model.side import host_setting, platform_variables
 
 
 class Pool(NamedTuple):

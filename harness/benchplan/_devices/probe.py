@@ -12,7 +12,15 @@ class DeviceLost(Exception):
 
 
 class Gauges(NamedTuple):
-    """The card at one moment. `processes` may be numbered as on the host, outside a container."""
+    """The card at one moment.
+
+    Attributes:
+        processes: Those that compute on it. An old driver numbers them as the host does, and a
+            current one leaves out those of other containers and sandboxes.
+        clients: Those that use it for graphics, or through a server such as MPS.
+        memory_bytes: What programs hold, without what the driver keeps for itself.
+        exclusive: It admits only one process at a time.
+    """
 
     processes: frozenset[int] | None = None
     memory_bytes: int | None = None
@@ -21,6 +29,9 @@ class Gauges(NamedTuple):
     temperature_celsius: int | None = None
     idle: bool = False
     throttled_by: frozenset[str] = frozenset()
+    clients: frozenset[int] = frozenset()
+    total_memory_bytes: int | None = None
+    exclusive: bool = False
 
 
 class Counters(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from benchplan._base.plugins import Plugins
-from benchplan._model.invocation import host_setting
+from benchplan._model.side import host_setting
 
 if TYPE_CHECKING:
     from benchplan._devices.probe import Probe

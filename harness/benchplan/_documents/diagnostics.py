@@ -26,10 +26,14 @@ def nearest(name: str, known: Collection[str], count: int = 1) -> list[str]:
 
 
 class Diagnostics:
-    """The errors and warnings of one file. Each is kept once, however many cases meet it."""
+    """The errors and warnings of one file. Each is kept once, however many cases meet it.
 
-    def __init__(self, file: Path) -> None:
+    They name files from `root`, so they read the same in every copy of a workspace.
+    """
+
+    def __init__(self, file: Path, root: Path) -> None:
         self._file = file
+        self._root = root
         self._rank = 0
         self._ranks = {file: 0}
         self._found: dict[tuple[int, int, str], bool] = {}
@@ -43,7 +47,10 @@ class Diagnostics:
         return view
 
     def placed(self, line: int, message: str) -> str:
-        return f"{self._file}:{line}: {message}"
+        return f"{self.shown(self._file)}:{line}: {message}"
+
+    def shown(self, path: Path | str) -> str:
+        return str(path).removeprefix(f"{self._root}/")
 
     def error(self, line: int, message: str) -> None:
         self._found[self._rank, line, self.placed(line, message)] = True
@@ -53,7 +60,7 @@ class Diagnostics:
 
     def adopt(self, error: InputError) -> None:
         """Adds an error that names its own place."""
-        self._found[self._rank, 0, str(error)] = True
+        self._found[self._rank, 0, self.shown(str(error))] = True
 
     def hint(self, name: str, known: Collection[str], otherwise: str) -> str:
         """Returns the nearest known name as a question or, if none is near, `otherwise`."""

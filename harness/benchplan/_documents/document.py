@@ -7,6 +7,7 @@ and its constructor would turn `1.10` into 1.1 and drop duplicate keys in silenc
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,10 @@ import yaml
 
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_text
-from benchplan._documents import limits
 from benchplan._documents.diagnostics import Diagnostics, quoted
+
+# The keys that lead to a value. An item of a list has an empty one.
+Keys = tuple[str, ...]
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _CORE = "tag:yaml.org,2002:"
@@ -31,6 +34,12 @@ _SYNTAX_HINTS = (
     (r"""^[^'"]*\{\w+\}""", "put quotes round text that holds a {placeholder}"),
     (r"""^[^'"]*[\[ ][@*%`]""", "put quotes round text that starts with @, *, % or `"),
 )
+
+MAX_FILE_BYTES = 8 * 2**20
+MAX_DEPTH = 64
+# Sizes count values, and long text as one more value for each CHARACTERS_PER_VALUE.
+CHARACTERS_PER_VALUE = 64
+MAX_EXPANDED_VALUES = 2_000_000
 
 
 @dataclass(slots=True)
@@ -59,11 +68,16 @@ class _Unreadable(Exception):
     """A line and a message: nothing beyond this point can be trusted."""
 
 
-def read_document(path: Path, diagnostics: Diagnostics) -> Node | None:
-    """Returns the file's one document or, after reporting why there is none, None."""
+def read_document(
+    path: Path, diagnostics: Diagnostics, may_repeat: Callable[[Keys], bool] = lambda keys: False
+) -> Node | None:
+    """Returns the file's one document or, after reporting why there is none, None.
+
+    A repeated key is an error, except in the mappings that `may_repeat` names. There the last wins.
+    """
     try:
-        text = read_text(path, limits.MAX_FILE_BYTES)
-        return _parse(text, diagnostics)
+        text = read_text(path, MAX_FILE_BYTES)
+        return _parse(text, diagnostics, may_repeat)
     except InputError as error:
         diagnostics.adopt(error)
     except _Unreadable as error:
@@ -71,13 +85,13 @@ def read_document(path: Path, diagnostics: Diagnostics) -> Node | None:
     return None
 
 
-def _parse(text: str, diagnostics: Diagnostics) -> Node:
+def _parse(text: str, diagnostics: Diagnostics, may_repeat: Callable[[Keys], bool]) -> Node:
     if found := _CONTROL_CHARACTER.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise _Unreadable(line, f"control character {quoted(found[0])}; remove it")
     parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text)
     try:
-        return _Builder(parser, diagnostics).document()
+        return _Builder(parser, diagnostics, may_repeat).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text.split("\n")) from None
     except (ValueError, OverflowError):
@@ -105,7 +119,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, lines: list[str]) -> _Unreadable:
 
 
 class _Builder:
-    def __init__(self, parser: Any, diagnostics: Diagnostics) -> None:
+    def __init__(
+        self, parser: Any, diagnostics: Diagnostics, may_repeat: Callable[[Keys], bool]
+    ) -> None:
+        self._may_repeat = may_repeat
         self._next = parser.get_event
         self._diagnostics = diagnostics
         self._anchors: dict[str, Node] = {}
@@ -114,13 +131,13 @@ class _Builder:
     def document(self) -> Node:
         found = Node("", 1, null=True)
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
-            if isinstance(event, yaml.NodeEvent) and not (node := self._node(event, 1)).null:
+            if isinstance(event, yaml.NodeEvent) and not (node := self._node(event, ())).null:
                 if not found.null:
                     raise _Unreadable(node.line, "a second YAML document; remove the --- above it")
                 found = node
         return found
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, keys: Keys) -> Node:
         line = event.start_mark.line + 1
         kind = type(event)
         if kind is yaml.AliasEvent:
@@ -131,15 +148,15 @@ class _Builder:
         if kind is yaml.ScalarEvent:
             text = event.value
             null = text in _NULLS and not event.style and event.tag != _CORE + "str"
-            node = Node(text, line, 1 + len(text) // limits.CHARACTERS_PER_VALUE, null)
+            node = Node(text, line, 1 + len(text) // CHARACTERS_PER_VALUE, null)
             self._grow(node.size, line)
-        elif depth > limits.MAX_DEPTH:
-            raise _Unreadable(line, f"nested deeper than the limit of {limits.MAX_DEPTH} levels")
+        elif len(keys) >= MAX_DEPTH:
+            raise _Unreadable(line, f"nested deeper than the limit of {MAX_DEPTH} levels")
         else:
             before = self._size
             self._grow(1, line)
             read = self._mapping if kind is yaml.MappingStartEvent else self._list
-            node = Node(read(depth + 1), line)
+            node = Node(read(keys), line)
             node.size = self._size - before
         if event.anchor:
             node.anchored = True
@@ -158,35 +175,46 @@ class _Builder:
 
     def _grow(self, size: int, line: int) -> None:
         self._size += size
-        if self._size > limits.MAX_EXPANDED_VALUES:
-            limit = f"the limit of {limits.MAX_EXPANDED_VALUES:,} values"
+        if self._size > MAX_EXPANDED_VALUES:
+            limit = f"the limit of {MAX_EXPANDED_VALUES:,} values"
             raise _Unreadable(line, f"with its aliases expanded, the file passes {limit}; split it")
 
-    def _list(self, depth: int) -> list[Node]:
+    def _list(self, keys: Keys) -> list[Node]:
         items = []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
-            items.append(self._node(event, depth))
+            items.append(self._node(event, (*keys, "")))
         return items
 
-    def _mapping(self, depth: int) -> dict[str, Node]:
+    def _mapping(self, keys: Keys) -> dict[str, Node]:
         own: dict[str, Node] = {}
         merged: dict[str, Node] = {}
+        lines: dict[str, int] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
-            key = self._node(event, depth)
-            value = self._node(self._next(), depth)
+            key = self._node(event, (*keys, ""))
+            name = key.value if isinstance(key.value, str) else ""
+            value = self._node(self._next(), (*keys, name))
             value.line = key.line
             if not isinstance(key.value, str):
                 message = f"{key.describe()} cannot be a key; quote text that starts with {{ or ["
                 self._diagnostics.error(key.line, message)
-            elif key.value == "<<" and not getattr(event, "style", None):
+                continue
+            if name in lines:
+                self._report_repeat(name, key.line, lines[name], keys)
+            lines[name] = key.line
+            if name == "<<" and not getattr(event, "style", None):
                 self._merge(value, merged)
             else:
-                if key.value in own:
-                    earlier = f"the last wins, so line {own[key.value].line} is ignored"
-                    message = f"duplicate key {quoted(key.value)}; {earlier}"
-                    self._diagnostics.warning(key.line, message)
-                own[key.value] = value
+                own[name] = value
         return merged | own if merged else own
+
+    def _report_repeat(self, name: str, line: int, earlier: int, keys: Keys) -> None:
+        problem = f"duplicate key {quoted(name)}"
+        if self._may_repeat(keys):
+            message = f"{problem}; the last wins, so line {earlier} is ignored"
+            self._diagnostics.warning(line, message)
+        else:
+            remedy = "write <<: [*a, *b]" if name == "<<" else "join the two, or remove one"
+            self._diagnostics.error(line, f"{problem}, as on line {earlier}; {remedy}")
 
     def _merge(self, sources: Node, into: dict[str, Node]) -> None:
         for source in reversed(sources.value) if isinstance(sources.value, list) else [sources]:

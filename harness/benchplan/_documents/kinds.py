@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,9 @@ from benchplan._documents.document import Node
 Schema = dict[str, Any]
 USER_PREFIX = "x-"
 _QUOTE_IT = "put quotes round text with {braces} or a colon"
+
+ANY_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
+STRING: Schema = {"type": "string"}
 
 
 class Setting(NamedTuple):
@@ -107,8 +111,8 @@ class ListOf(Kind):
         values = []
         for item in node.value if isinstance(node.value, list) else [node]:
             if item.null and not item.value:
-                message = f"an item of {quoted(key)} is blank and ignored; write '' for empty text"
-                context.diagnostics.warning(item.line, message)
+                message = f"an item of {quoted(key)} is blank; remove it, or write '' for no text"
+                context.diagnostics.error(item.line, message)
             else:
                 values.append(self._item.read(item, key, context))
         if None in values:
@@ -207,17 +211,17 @@ class Block(Kind):
         settings = {}
         for name, item in node.value.items():
             if (known := self.keys.get(name)) is None:
-                self._warn_unknown(name, item.line, context)
+                self._refuse_unknown(name, item.line, context)
             elif not item.null:
                 settings[name] = Setting(known.kind.read(item, name, context), item.line, item.size)
         return settings
 
-    def _warn_unknown(self, name: str, line: int, context: Context) -> None:
+    def _refuse_unknown(self, name: str, line: int, context: Context) -> None:
         if name.startswith(USER_PREFIX):
             return
         if name in context.platforms:
             message = (
-                f"the platform {quoted(name)} stands where an option belongs, and is ignored; "
+                f"the platform {quoted(name)} stands where an option belongs; "
                 "indent it under a workload's platform_overrides, or a suite's platforms"
             )
         else:
@@ -226,8 +230,8 @@ class Block(Kind):
             else:
                 own = f"start a key of your own with {USER_PREFIX}"
                 advice = context.diagnostics.hint(name, self.keys, own)
-            message = f"unknown key {quoted(name)} in {self.place} is ignored; {advice}"
-        context.diagnostics.warning(line, message)
+            message = f"unknown key {quoted(name)} in {self.place}; {advice}"
+        context.diagnostics.error(line, message)
 
     def schema(self) -> Schema:
         return {
@@ -251,8 +255,8 @@ class Named(Kind):
         for name, item in self.entries(node):
             if isinstance(name.value, str) and name.value.startswith(USER_PREFIX):
                 if self._looks_like_an_entry(item):
-                    message = f"{name.describe()} is ignored, as it starts with {USER_PREFIX}"
-                    context.diagnostics.warning(name.line, f"{message}; rename it")
+                    message = f"{name.describe()} starts with {USER_PREFIX}, so it would not count"
+                    context.diagnostics.error(name.line, f"{message}; rename it, or remove it")
             elif (text := self._name.read(name, key, context)) is not None:
                 block = self._block.read(item, text, context)
                 settings[text] = Setting(block, name.line, item.size)
@@ -283,3 +287,18 @@ class Named(Kind):
 
 def _or_null(schema: Schema) -> Schema:
     return {"anyOf": [*schema.get("anyOf", [schema]), {"type": "null"}]}
+
+
+def matching(pattern: str, description: str, schema: Schema | None = None) -> Scalar:
+    compiled = re.compile(pattern)
+
+    def parse(text: str) -> str:
+        if not compiled.fullmatch(text):
+            raise ValueError
+        return text
+
+    return Scalar(description, parse, schema or ANY_SCALAR)
+
+
+TEXT = Scalar("text", str, ANY_SCALAR)
+VARIABLE = matching(r"[^=\s]+", "a variable's name", STRING)

@@ -19,10 +19,9 @@ from benchplan._base.digests import file_digest
 from benchplan._base.errors import InputError
 from benchplan._base.scratch import remove
 from benchplan._environments import cache, store
+from benchplan._environments.archive import copy_in_parts, pack
 from benchplan._environments.bytecode import compile_tree
 from benchplan._environments.layout import ARCHIVE, DIGEST, MANIFEST, PREFIX_LENGTH
-from benchplan._environments.pack import pack
-from benchplan._environments.parts import copy_in_parts
 from benchplan._environments.provider import PROVIDERS
 from benchplan._environments.recipe import Recipe
 

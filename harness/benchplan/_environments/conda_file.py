@@ -12,6 +12,8 @@ from typing import Any
 from benchplan._documents.diagnostics import Diagnostics
 from benchplan._documents.document import Node, read_document
 from benchplan._documents.kinds import (
+    TEXT,
+    VARIABLE,
     Block,
     Context,
     Ignored,
@@ -19,9 +21,9 @@ from benchplan._documents.kinds import (
     ListOf,
     MappingOf,
     Scalar,
+    matching,
     value_of,
 )
-from benchplan._documents.text import TEXT, VARIABLE, matching
 from benchplan._environments.pip_lines import Requirements
 
 _DEFAULT_CHANNEL = "conda-forge"
@@ -54,12 +56,12 @@ class CondaSpec:
         return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
 
-def read_conda_file(path: Path, python: str = "") -> CondaSpec:
+def read_conda_file(path: Path, python: str = "", root: Path = Path()) -> CondaSpec:
     """Returns the file's request, with `python` as its Python version if one is given.
 
     Raises InputError with all diagnostics, one on each line.
     """
-    diagnostics = Diagnostics(path)
+    diagnostics = Diagnostics(path, root)
     spec = check_conda_file(path, diagnostics, set())
     diagnostics.finish()
     if not python:
@@ -143,8 +145,8 @@ _DEPENDENCY = _Dependency("a list of packages such as numpy=2.1", _match_spec, {
 _FILE = Block(
     "a conda environment file",
     {
-        "name": Key(Ignored(), ""),
-        "prefix": Key(Ignored(), ""),
+        # The last two are conda-lock's.
+        **dict.fromkeys(("name", "prefix", "platforms", "category"), Key(Ignored(), "")),
         "channels": Key(ListOf(_CHANNEL, "", unique=True), ""),
         "dependencies": Key(ListOf(_DEPENDENCY, ""), ""),
         "variables": Key(MappingOf(VARIABLE, TEXT, "a mapping of variables"), ""),

@@ -1,8 +1,10 @@
-"""Tells from an environment's file and lock, without building it, what it can do with a GPU."""
+"""What an environment can do with a GPU, told without importing anything of it."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -37,9 +39,9 @@ class GpuStack(Struct, frozen=True):
     cpu_torch: bool = False
 
 
-def gpu_stack(environment: Environment) -> GpuStack:
+def gpu_stack(environment: Environment, root: Path = Path()) -> GpuStack:
     try:
-        recipe, _ = recipe_for(environment)
+        recipe = recipe_for(environment, root)
     except (InputError, OSError):  # Checking the plan reports that.
         return GpuStack(environment.file)
     conda, pip = _lines(recipe, "conda"), _lines(recipe, "pip")
@@ -56,3 +58,13 @@ def _lines(recipe: Recipe, kind: str) -> str:
     """Returns the pins, then what was asked for, one package on each line."""
     pins = [f"{p['name']} {p['version']} {p.get('build', '')}" for p in recipe.pins.get(kind, ())]
     return "\n".join([*pins, *getattr(recipe, kind)]).lower()
+
+
+def is_cpu_build(roots: Iterable[Path | None]) -> bool:
+    """Looks at the first PyTorch under these prefixes. False if there is none."""
+    for root in filter(None, roots):
+        for file in root.glob("lib/python*/site-packages/torch/version.py"):
+            text = file.read_text(encoding="utf-8", errors="replace")
+            runtimes = re.findall(r"(?m)^(?:cuda|hip|xpu)\b[^=\n]*= *(\S+)", text)
+            return bool(runtimes) and set(runtimes) <= {"None", "''", '""'}
+    return False

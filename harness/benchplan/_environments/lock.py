@@ -19,8 +19,8 @@ from benchplan._model.case import Case, Environment
 from benchplan._model.codec import StoredFormat, decode, encode
 
 _ANY_PYTHON, _RUNNERS_PYTHON = "default", "runner-"
-# Its entries' keys do not name it, so that the first release still finds them.
-_FIRST_MACHINE = "x86_64"
+# The architecture that an entry's key leaves out.
+_USUAL_MACHINE = "x86_64"
 
 
 class _CondaPin(Struct):
@@ -67,23 +67,24 @@ def environments_by_file(cases: list[Case]) -> dict[str, list[Environment]]:
     return found
 
 
-def recipe_for(environment: Environment) -> tuple[Recipe, str]:
-    """Returns the recipe, and a warning if a lock is there but does not fit."""
-    recipe, source = _request(environment)
-    if not PROVIDERS.get(environment.provider).needs_lock(recipe):
-        return recipe, ""
+def recipe_for(environment: Environment, root: Path = Path()) -> Recipe:
+    """Returns the recipe, with the pins of its lock if it has one. Its key is the same in any root.
+
+    A lock that does not fit raises InputError, since to pass it over would unpin every package.
+    """
+    recipe, source = _request(environment, root)
     path = lock_path(Path(environment.file))
-    if not path.exists():
-        return recipe, ""
-    entries, place = _read(path), _place(environment, recipe)
+    if not (PROVIDERS.get(environment.provider).needs_lock(recipe) and (root / path).exists()):
+        return recipe
+    entries, place = _read(path, root), _place(environment, recipe)
     entry = entries.get(place)
     if entry and entry.source == source:
-        return replace(recipe, pins={"conda": encode(entry.conda), "pip": encode(entry.pip)}), ""
+        return replace(recipe, pins={"conda": encode(entry.conda), "pip": encode(entry.pip)})
     problem = f"out of date for {environment.file}"
     if not entry:
         held = " and ".join(map(_in_words, entries)) or "nothing"
         problem += f": it holds {held}, not {_in_words(place)}"
-    return recipe, f"{path}:1: warning: {problem}, so it is not used; {RELOCK}"
+    raise InputError.at(path, 1, f"{problem}; {RELOCK}")
 
 
 def write_lock(environments: list[Environment]) -> list[str]:
@@ -94,7 +95,7 @@ def write_lock(environments: list[Environment]) -> list[str]:
     path = lock_path(Path(environments[0].file))
     solved: _Entries = {}
     for environment in environments:
-        recipe, source = _request(environment)
+        recipe, source = _request(environment, Path())
         entry = {"source": source, "machine": recipe.machine, **_solve(environment, recipe)}
         if PROVIDERS.get(environment.provider).needs_lock(recipe):
             solved[_place(environment, recipe)] = decode(entry, _Entry)
@@ -103,7 +104,7 @@ def write_lock(environments: list[Environment]) -> list[str]:
     earlier: _Entries = {}
     said = [f"Wrote {path}"]
     try:
-        earlier = _read(path) if path.exists() else {}
+        earlier = _read(path, Path()) if path.exists() else {}
     except InputError:
         said.append(f"{path} could not be read, so it now holds this machine's entries alone")
     kept, notes = _others_entries(earlier, solved)
@@ -142,9 +143,9 @@ def _solve(environment: Environment, recipe: Recipe) -> dict[str, object]:
             raise InputError.at(environment.file, None, str(error)) from None
 
 
-def _request(environment: Environment) -> tuple[Recipe, str]:
+def _request(environment: Environment, root: Path) -> tuple[Recipe, str]:
     provider = PROVIDERS.get(environment.provider)
-    recipe, source = provider.request(Path(environment.file), environment.python)
+    recipe, source = provider.request(environment, root)
     return replace(recipe, provider=environment.provider), source
 
 
@@ -156,7 +157,7 @@ def _place(environment: Environment, recipe: Recipe) -> tuple[str, str]:
 
 def _key(place: tuple[str, str]) -> str:
     python, machine = place
-    return python if machine == _FIRST_MACHINE else f"{python}/{machine}"
+    return python if machine == _USUAL_MACHINE else f"{python}/{machine}"
 
 
 def _in_words(place: tuple[str, str]) -> str:
@@ -168,9 +169,11 @@ def _in_words(place: tuple[str, str]) -> str:
     return f"Python {python} on {machine}"
 
 
-def _read(path: Path) -> _Entries:
+def _read(path: Path, root: Path) -> _Entries:
     try:
-        entries = _LOCK.decode(read_json(path)).environments
+        entries = _LOCK.decode(read_json(root / path)).environments
+    except InputError as error:
+        raise InputError(str(error).removeprefix(f"{root}/")) from None
     except ValueError as error:
         message = f"not a lock that this release reads ({error}); delete it and lock again"
         raise InputError.at(path, 1, message) from None

@@ -8,15 +8,20 @@ from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_text
-from benchplan._documents import limits
+from benchplan._documents import document
 from benchplan._documents.diagnostics import Diagnostics, quoted
 from benchplan._documents.workspace import watch_entry
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[ =]?(.*)")
 REMOTE = re.compile(r"(?!(\w+\+)?file:)[a-z][a-z0-9+]*://")
+FROZEN_PATH = re.compile(r"[\w.-]+ ?@ ?file:///")
 ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar.bz2")
 _LOCAL = "is editable or a local path, which no worker has; build a wheel and name it in 'wheels'"
+_FROZEN = (
+    "is a path on one machine, as `pip freeze` writes under conda; pin it like name==1.2, as "
+    "`pip list --format=freeze` does, or build a wheel and name it in 'wheels'"
+)
 
 
 class Requirements:
@@ -32,19 +37,22 @@ class Requirements:
 
     def add(self, text: str, file: Path, line: int) -> None:
         text = " ".join(_COMMENT.sub("", text).split())
-        option = _OPTION.fullmatch(text)
         try:
-            if option and option[1] in ("-r", "--requirement"):
-                self.include(option[2], file.parent)
-            elif option:
-                self.add_option(text, option[1], option[2], file.parent)
-            elif text:
-                self.add_requirement(text, file.parent)
+            self.add_line(text, file.parent)
         except ValueError as error:
             self._diagnostics.about(file).error(line, f"{quoted(text)} {error}")
 
+    def add_line(self, text: str, folder: Path) -> None:
+        """Like the methods that it calls, it raises ValueError with what is wrong."""
+        option = _OPTION.fullmatch(text)
+        if option and option[1] in ("-r", "--requirement"):
+            self.include(option[2], folder)
+        elif option:
+            self.add_option(text, option[1], option[2], folder)
+        elif text:
+            self.add_requirement(text, folder)
+
     def add_option(self, text: str, name: str, value: str, folder: Path) -> None:
-        """Like `add_requirement` and `include`, it raises ValueError with what is wrong."""
         _check_option(name, value)
         self.lines.append(text)
 
@@ -59,7 +67,7 @@ class Requirements:
             watch_entry(path, self.watched)
             raise ValueError("names no file; give its path from this file's folder")
         real = os.path.realpath(path)
-        if real in self._open or len(self._open) >= limits.MAX_DEPTH:
+        if real in self._open or len(self._open) >= document.MAX_DEPTH:
             raise ValueError("includes itself, or is nested too deeply; remove it")
         if real not in self._seen:
             self._seen.add(real)
@@ -71,7 +79,7 @@ class Requirements:
 
     def read(self, path: Path) -> None:
         try:
-            text = read_text(path, limits.MAX_FILE_BYTES)
+            text = read_text(path, document.MAX_FILE_BYTES)
         except InputError as error:
             self._diagnostics.about(path).adopt(error)
             return
@@ -97,6 +105,8 @@ def _requirement(text: str) -> str:
 
     if REMOTE.match(text):
         return text
+    if FROZEN_PATH.match(text):
+        raise ValueError(_FROZEN)
     specifier, dashes, options = text.partition(" --")
     try:
         requirement = Requirement(specifier)

@@ -13,7 +13,9 @@ from benchplan._environments.layout import MANIFEST
 
 if TYPE_CHECKING:
     from benchplan._documents.diagnostics import Diagnostics
+    from benchplan._documents.workspace import Workspace
     from benchplan._environments.recipe import Recipe
+    from benchplan._model.case import Environment
 
 
 class Provider(ABC):
@@ -30,12 +32,15 @@ class Provider(ABC):
     on_worker: ClassVar[bool] = False
 
     @abstractmethod
-    def check(self, file: Path, diagnostics: Diagnostics, watched: set[Path]) -> None:
-        """Reports the file's mistakes, and adds to `watched` each file that it read."""
+    def check(self, file: Path, diagnostics: Diagnostics, workspace: Workspace) -> None:
+        """Reports the file's mistakes, and has `workspace` watch each file that it read."""
 
     @abstractmethod
-    def request(self, file: Path, python: str) -> tuple[Recipe, str]:
-        """Returns the recipe without pins, and a key that changes only with the file's meaning."""
+    def request(self, environment: Environment, root: Path) -> tuple[Recipe, str]:
+        """Returns the recipe without pins, and a key that changes only with the file's meaning.
+
+        Neither depends on where the workspace's `root` is.
+        """
 
     def needs_lock(self, recipe: Recipe) -> bool:
         """False where a lock of ours would have nothing to pin."""

@@ -21,6 +21,7 @@ class Recipe:
     """An environment file's meaning, with its pins if it is locked.
 
     Attributes:
+        pip: Lines of a requirements file; for a uv project, flags of `uv sync`.
         pins: `conda` and `pip`, each a list of packages as the lock file has them; or empty.
         provider: The name of the `Provider` that builds it.
         interpreter: What identifies its Python, where no conda package supplies that.

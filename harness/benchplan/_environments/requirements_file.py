@@ -13,8 +13,8 @@ from benchplan._base.digests import file_digest, value_digest
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_text
 from benchplan._documents.diagnostics import Diagnostics, quoted
-from benchplan._documents.workspace import watch_entry
-from benchplan._environments.pip_lines import ARCHIVES, REMOTE, Requirements
+from benchplan._documents.workspace import Workspace, watch_entry
+from benchplan._environments.pip_lines import ARCHIVES, FROZEN_PATH, REMOTE, Requirements
 from benchplan._environments.recipe import RELOCK, Recipe
 
 if sys.version_info >= (3, 11):
@@ -31,8 +31,10 @@ _LOCAL_ARCHIVE = re.compile(
     r"(?P<path>[^;]+?\.(?:whl|zip|tar\.gz|tgz|tar\.bz2))"
     r"(?P<rest>\[[\w, -]*\])?(?P<tail> ?;.*| --.*)?"
 )
-_INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--no-index", "--trusted-host")
-_OTHER_OPTIONS = ("--pre", "--no-binary", "--only-binary", "--require-hashes", "--prefer-binary")
+_INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--trusted-host")
+_VALUED_OPTIONS = (*_INDEX_OPTIONS, "--no-binary", "--only-binary")
+_SWITCHES = ("--no-index", "--pre", "--require-hashes", "--prefer-binary")
+_BEFORE_OPTION = re.compile(r" (?=--?[a-z])")
 _MAX_LOCK_BYTES = 64 * 2**20
 _SOURCE_FOLDER = "is a source folder; build a wheel and name it in 'wheels'"
 _OTHER_KIND = (
@@ -41,8 +43,9 @@ _OTHER_KIND = (
 )
 
 
-def read_requirements(file: Path, diagnostics: Diagnostics, watched: set[Path]) -> Recipe:
+def read_requirements(file: Path, diagnostics: Diagnostics, workspace: Workspace) -> Recipe:
     """Reports the file's mistakes. Returns its packages, with local files still to be digested."""
+    watched = workspace.watched
     watched.add(file)
     diagnostics = diagnostics.about(file)
     try:
@@ -56,7 +59,7 @@ def read_requirements(file: Path, diagnostics: Diagnostics, watched: set[Path]) 
     if file.suffix in (".yml", ".yaml", ".toml", ".lock", ".json") and not _is_bazel_lock(file):
         diagnostics.error(1, _OTHER_KIND)
         return Recipe()
-    lines = _Lines(diagnostics, watched)
+    lines = _Lines(diagnostics, workspace)
     lines.read(file)
     return Recipe(pip=lines.lines, constraints=lines.constraints, origins=lines.origins)
 
@@ -87,26 +90,36 @@ class _Lines(Requirements):
         origins: As in `Recipe`.
     """
 
-    def __init__(self, diagnostics: Diagnostics, watched: set[Path]) -> None:
-        super().__init__(diagnostics, watched)
+    def __init__(self, diagnostics: Diagnostics, workspace: Workspace) -> None:
+        super().__init__(diagnostics, workspace.watched)
+        self._root = workspace.root
         self.constraints: list[str] = []
         self.origins: dict[str, str] = {}
 
     def add_option(self, text: str, name: str, value: str, folder: Path) -> None:
-        if name in ("-c", "--constraint"):
+        if len(options := _BEFORE_OPTION.split(text)) > 1:
+            for option in options:
+                self.add_line(option, folder)
+        elif name in ("-c", "--constraint"):
             self._add_constraints(value, folder)
         elif name in ("-f", "--find-links"):
             self._add_links(text, value, folder)
         elif name in ("-e", "--editable"):
             raise ValueError(_SOURCE_FOLDER)
-        elif name in (*_INDEX_OPTIONS, *_OTHER_OPTIONS):
+        elif name in _SWITCHES and value:
+            raise ValueError(f"has {quoted(value)} after {name}; put it on a line of its own")
+        elif name in (*_VALUED_OPTIONS, *_SWITCHES):
             self.lines.append(text)
         else:
             raise ValueError("is not an option of a requirements file; remove it")
 
     def add_requirement(self, text: str, folder: Path) -> None:
+        for option in _BEFORE_OPTION.split(text)[1:]:
+            if not option.startswith("--hash"):
+                raise ValueError(f"has {quoted(option)} after a package; give it a line of its own")
         local = _LOCAL_ARCHIVE.fullmatch(text)
-        if not local or "://" in local["path"]:
+        is_frozen = local and FROZEN_PATH.match(text) and not os.path.exists(local["path"])
+        if not local or "://" in local["path"] or is_frozen:
             super().add_requirement(text, folder)
             return
         name = self._gather(self._locate(local["path"], folder))
@@ -135,8 +148,8 @@ class _Lines(Requirements):
         self.lines.append(f"--find-links {WHEELS}")
 
     def _locate(self, name: str, folder: Path) -> Path:
-        """Like pip, looks beside the file and then in the current folder."""
-        for path in (folder / name, Path(name)):
+        """Looks beside the file and then in the root, where pip would have been run."""
+        for path in (folder / name, self._root / name):
             watch_entry(path, self.watched)
             if path.exists():
                 return path
@@ -202,7 +215,9 @@ def _paths_of(package: dict[str, Any], project: Path) -> Iterator[Path]:
 def _local_file(path: Path, diagnostics: Diagnostics, watched: set[Path]) -> dict[str, str]:
     watch_entry(path, watched)
     if not path.is_file():
-        diagnostics.warning(1, f"{quoted(str(path))} is missing; add it, or lock again")
+        diagnostics.warning(
+            1, f"{quoted(diagnostics.shown(path))} is missing; add it, or lock again"
+        )
         return {}
     watched.add(path)
     return {f"{WHEELS}/{path.name}": os.path.realpath(path)}

@@ -131,14 +131,14 @@ def _entry_name(folder: Path) -> str:
 
 
 def _unpack(folder: Path, prefix: Path) -> None:
-    from benchplan._environments.unpack import unpack
+    from benchplan._environments.archive import unpack
 
     _require_room(prefix)
     unpack(_checked_archive(folder), prefix)
 
 
 def _link(folder: Path, prefix: Path) -> None:
-    from benchplan._environments.unpack import link_copy, unpack_master
+    from benchplan._environments.archive import link_copy, unpack_master
 
     _require_room(prefix)
     root = Path(os.path.realpath(cache.cache_root()))
@@ -155,7 +155,7 @@ def _require_room(prefix: Path) -> None:
 
 
 def _checked_archive(folder: Path) -> Path:
-    from benchplan._environments.parts import joined_digest
+    from benchplan._environments.archive import joined_digest
 
     # tarfile takes some cuts for the archive's end, and checks no checksum of a stream.
     if joined_digest(folder / ARCHIVE).encode() != (folder / DIGEST).read_bytes().strip():

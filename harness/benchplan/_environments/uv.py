@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from packaging.requirements import Requirement
 from benchplan._base.errors import InputError
 from benchplan._environments.recipe import RELOCK, Recipe
 from benchplan._environments.requirements_file import PROJECT, PYLOCK, WHEELS, has_hashes
-from benchplan._environments.uv_program import DEFAULT_INDEX, like_pip, run_uv
+from benchplan._environments.uv_program import DEFAULT_INDEX, TRUSTED_HOSTS, like_pip, run_uv
 
 
 def install(recipe: Recipe, prefix: Path, cache: Path) -> None:
@@ -21,26 +22,26 @@ def install(recipe: Recipe, prefix: Path, cache: Path) -> None:
         if not (project / "uv.lock").exists():
             raise InputError(f"no uv.lock lies beside it; {RELOCK}")
         sync = ["sync", "--locked", "--inexact", "--no-install-workspace", f"--project={project}"]
-        run_uv(sync, prefix, cache)
+        run_uv([*sync, *recipe.pip], prefix, cache)
     elif PYLOCK in recipe.origins:
         run_uv(["pip", "install", "--requirements", recipe.origins[PYLOCK]], prefix, cache)
     elif pins := recipe.pins.get("pip"):
         options = [line for line in recipe.pip if line.startswith("-")]
         files = _stage(recipe, [*options, *map(_locked_line, pins)], prefix.parent)
-        run_uv(["pip", "install", "--no-deps", *files], prefix, cache, _indexes(recipe))
+        _run_like_pip(["install", "--no-deps", *files], recipe, prefix, cache)
     else:
         strict = ["--require-hashes"] if has_hashes(recipe.pip) else []
         files = _stage(recipe, recipe.pip, prefix.parent)
-        run_uv(["pip", "install", *strict, *files], prefix, cache, _indexes(recipe))
+        _run_like_pip(["install", *strict, *files], recipe, prefix, cache)
 
 
 def solve(recipe: Recipe, prefix: Path, cache: Path) -> list[dict[str, Any]]:
     """Returns the pins of a requirements file, for the Python in `prefix`."""
     solved = prefix.parent / "solved.txt"
     *constraints, _, requirements = _stage(recipe, recipe.pip, prefix.parent)
-    command = ["pip", "compile", "--generate-hashes", "--no-annotate", "--no-header"]
+    command = ["compile", "--generate-hashes", "--no-annotate", "--no-header"]
     command += [f"--output-file={solved}", *constraints, requirements]
-    run_uv(command, prefix, cache, _indexes(recipe))
+    _run_like_pip(command, recipe, prefix, cache)
     lines = solved.read_text(encoding="utf-8").replace("\\\n", "").splitlines()
     return [_pin(line) for line in lines if line.strip() and not line.startswith(("#", "-"))]
 
@@ -82,8 +83,15 @@ def _locked_line(pin: dict[str, Any]) -> str:
     return " --hash=sha256:".join([line, *pin.get("hashes", [])])
 
 
-def _indexes(recipe: Recipe) -> dict[str, str]:
-    settings = like_pip()
+def _run_like_pip(arguments: list[str], recipe: Recipe, prefix: Path, cache: Path) -> None:
+    """Adds as flags the options that pip heeds in a requirements file, and uv does not."""
+    settings, lines = like_pip(), [*recipe.pip, *recipe.constraints]
     if any(line.startswith(("-i", "--index-url")) for line in recipe.pip):
         settings.pop(DEFAULT_INDEX, None)
-    return settings
+    flags = ["--prerelease=allow"] if "--pre" in lines else []
+    found = (re.fullmatch(r"--trusted-host[ =](.+)", line) for line in lines)
+    hosts = [match[1].strip("'\"") for match in found if match]
+    # The flag would replace the hosts of the variable.
+    hosts += {**settings, **os.environ}.get(TRUSTED_HOSTS, "").split()
+    flags += [f"--allow-insecure-host={host}" for host in hosts]
+    run_uv(["pip", *arguments, *flags], prefix, cache, settings)

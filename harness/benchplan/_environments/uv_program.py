@@ -12,12 +12,12 @@ from benchplan._base.locks import shared
 from benchplan._environments import installers
 from benchplan._environments.cache import DOWNLOADS
 
-DEFAULT_INDEX = "UV_DEFAULT_INDEX"
+DEFAULT_INDEX, TRUSTED_HOSTS = "UV_DEFAULT_INDEX", "UV_INSECURE_HOST"
 _FROM_PIP = {
     "index-url": DEFAULT_INDEX,
     "extra-index-url": "UV_EXTRA_INDEX_URL",
     "find-links": "UV_FIND_LINKS",
-    "trusted-host": "UV_INSECURE_HOST",
+    "trusted-host": TRUSTED_HOSTS,
 }
 _OWN_INDEX_VARIABLES = (DEFAULT_INDEX, "UV_INDEX_URL", "UV_INDEX", "UV_CONFIG_FILE")
 _NEUTRAL_SETTINGS = {

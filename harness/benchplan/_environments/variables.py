@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from benchplan._base.errors import InputError
@@ -31,8 +31,16 @@ def base_variables(home: Path) -> dict[str, str]:
     }
 
 
-def source(script: list[str], variables: Mapping[str, str], strict: bool = True) -> dict[str, str]:
-    """Returns the variables after bash has sourced `script`, a path and its arguments."""
+def source(
+    script: list[str],
+    variables: Mapping[str, str],
+    redact: Callable[[str], str],
+    strict: bool = True,
+) -> dict[str, str]:
+    """Returns the variables after bash has sourced `script`, a path and its arguments.
+
+    What a script that fails has said goes through `redact`.
+    """
     import subprocess
 
     shell = shutil.which("bash", path=SYSTEM_PATH) or "bash"
@@ -49,7 +57,7 @@ def source(script: list[str], variables: Mapping[str, str], strict: bool = True)
     except subprocess.TimeoutExpired:
         raise InputError(f"{script[0]} did not end in {_SOURCE_TIMEOUT_SECONDS} s") from None
     if done.returncode or not done.stdout:
-        said = " ".join(done.stderr.decode(errors="replace").splitlines()[-3:])[:500]
+        said = " ".join(redact(done.stderr.decode(errors="replace")).splitlines()[-3:])[:500]
         raise InputError(f"sourcing {script[0]} failed with status {done.returncode}: {said}")
     pairs = (os.fsdecode(item).partition("=") for item in done.stdout.split(b"\0") if item)
     return {name: value for name, _, value in pairs if name not in ("_", "SHLVL", "PWD", "OLDPWD")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,10 +12,16 @@ from msgspec import Struct
 from benchplan._base.errors import InputError
 from benchplan._base.plugins import Plugins
 from benchplan._base.text import read_json
-from benchplan._model.baseline import BASELINE, Baseline
-from benchplan._model.case import Reading
+from benchplan._formats import user_file
+from benchplan._formats.samples import is_asked_for
+from benchplan._model.case import Columns, Driver, Reading
 from benchplan._model.codec import Json, NewerFormatError
+from benchplan._model.matching import number_repeats
+from benchplan._model.references import BASELINE, Baseline
 from benchplan._model.series import Measurements, Series
+from benchplan._model.statistics import summarize
+
+VALUE, NAME, UNIT = "value", "name", "unit"
 
 
 class NoResultsError(InputError):
@@ -52,11 +59,11 @@ class Format(ABC):
         result_file: The one file in `{results}` that holds it; empty for any with `suffixes`.
         options: Those that it cannot do without. Each is also a field of `Reading`.
         conversing: The workload speaks the bench protocol, and the runner writes that file.
+        driver: What makes a suite of its tool take turns; empty if nothing does.
         in_plans: A plan may choose it.
         in_files: `benchplan read` and `benchplan judge` can take it from files.
         series_names: All that it can give; empty if the workload names them.
         default_metrics: What is judged without `metrics`; empty for all.
-        free_form: A program chooses what it prints, so a series may come and go with the build.
         scales_units: A program may choose the unit to suit each value, as in 980 us and 1.2 ms.
         has_side_figures: Some of its series are `aside` until a pattern ends with their last word.
         has_checks: A workload can give checks of its own in it.
@@ -76,11 +83,11 @@ class Format(ABC):
     result_file: ClassVar[str] = ""
     options: ClassVar[tuple[str, ...]] = ()
     conversing: ClassVar[bool] = False
+    driver: ClassVar[Driver] = ""
     in_plans: ClassVar[bool] = True
     in_files: ClassVar[bool] = True
     series_names: ClassVar[tuple[str, ...]] = ()
     default_metrics: ClassVar[tuple[str, ...]] = ()
-    free_form: ClassVar[bool] = False
     scales_units: ClassVar[bool] = False
     has_side_figures: ClassVar[bool] = False
     has_checks: ClassVar[bool] = False
@@ -97,6 +104,10 @@ class Format(ABC):
 
     def is_repeated_across_files(self, series: Series) -> bool:
         """Whether two files of one run both carry this series, which then counts once."""
+        return False
+
+    def repeats_other_files(self, path: Path) -> bool:
+        """Whether the file only sums up those beside it, and so is left out of their folder."""
         return False
 
     def write_summaries(self, series: list[Series], folder: Path) -> list[Path]:
@@ -153,17 +164,26 @@ class DocumentFormat(Format):
         """Must hold of no other tool's object."""
 
 
+class _UserFile(Format):
+    """`reading.format` is the file's path."""
+
+    expects = f"its `read` to yield such as {user_file.EXAMPLE}"
+    suffixes = (*LogFormat.suffixes, ".csv", ".json")
+    in_output = True
+    takes_any_file = True
+    has_checks = True
+
+    def read(self, source: Source, reading: Reading) -> Measurements:
+        return user_file.read_with(reading.workspace, reading.format, source.path)
+
+
 def is_user_file(format_name: str) -> bool:
     return format_name.endswith(".py")
 
 
 class _Formats(Plugins[Format]):
     def get(self, name: str) -> Format:
-        if not is_user_file(name):
-            return super().get(name)
-        from benchplan._formats.user_file import UserFile
-
-        return UserFile()
+        return _UserFile() if is_user_file(name) else super().get(name)
 
 
 FORMATS = _Formats("benchplan._formats.readers", "FORMAT")
@@ -175,6 +195,18 @@ def plan_formats() -> list[str]:
 
 def file_formats() -> list[str]:
     return [name for name in plan_formats() if FORMATS.get(name).in_files]
+
+
+def read_source(source: Source, format: Format, reading: Reading) -> Measurements:
+    result = format.read(source, reading)
+    number_repeats(result.series)
+    for series in result.series:
+        if series.values and (reading.statistics or not series.summary):
+            series.summary = summarize(series.values, reading.statistics)
+            series.num_runs = len(series.values)
+        if series.aside and format.has_side_figures:
+            series.aside = not is_asked_for(series, reading)
+    return result
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -190,3 +222,24 @@ def unreadable(path: Path, error: ValueError) -> InputError:
     if isinstance(error, NewerFormatError):
         return NewerFileError.at(path, 1, str(error))
     return InputError.at(path, 1, f"{error}; write it again with this release of benchplan")
+
+
+def checked_pattern(text: str) -> str:
+    """Raises ValueError, with the remedy."""
+    try:
+        groups = re.compile(text).groupindex
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{error}; write a group as (?P<name>...), in Python's syntax") from None
+    if VALUE not in groups:
+        raise ValueError(f"put the number into the group `{VALUE}`, as in (?P<{VALUE}>[0-9.]+)")
+    return text
+
+
+def checked_columns(params: list[str], values: dict[str, str], ignore: list[str]) -> Columns:
+    """Raises ValueError, with the remedy."""
+    if not values:
+        raise ValueError("no column is named in `values`; name one with its unit, such as time: ms")
+    named = [*params, *values, *ignore]
+    if twice := [name for name in named if named.count(name) > 1]:
+        raise ValueError(f"the column {twice[0]!r:.80} is named twice; keep one")
+    return Columns(params, values, ignore)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line
 from benchplan._formats.samples import Budget, to_number
+from benchplan._model.matching import identity
 from benchplan._model.series import FAILED, PASSED, Check, Measurements, Series
 
 EXAMPLE = '{"type": "NET", "metric": "latency", "unit": "ms", "value": 1.5}'
@@ -60,31 +62,40 @@ class Collector:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._budget = Budget(path)
-        self._series: dict[str, Series] = {}
-        self._tables: dict[str, list[str]] = {}
+        self._series: dict[Hashable, Series] = {}
+        self._tables: dict[Hashable, list[str]] = {}
         self._checks: list[Check] = []
 
     def add(self, record: dict[str, Any], line: int) -> None:
         entries = _entries(record)
         for name, entry in entries:
-            self._add_entry(name, entry, line)
+            params = self._params(entry if "params" in entry else record, line)
+            self._add_entry(name, params, entry, line)
         if _is_check(record) and (not entries or "passed" in record):
             self._add_check(record, line)
 
     def _add_check(self, record: dict[str, Any], line: int) -> None:
-        name, passed, params = record["check"], record.get("passed"), record.get("params") or {}
+        name, passed = record["check"], record.get("passed")
         is_named = isinstance(name, str) and name.strip()
-        if not (is_named and isinstance(passed, bool) and isinstance(params, dict)):
+        if not (is_named and isinstance(passed, bool)):
             message = f"a check needs a name, and `passed` as true or false; print {_CHECK_EXAMPLE}"
             raise self._refusal(line, message)
-        texts = {key: str(value) for key, value in params.items()}
+        texts = self._params(record, line)
         check = Check(name, PASSED if passed else FAILED, texts, str(record.get("detail") or ""))
         self._budget.spend("checks", 1, line)
         self._keep(check.title + check.detail, line)
         self._checks.append(check)
 
-    def _add_entry(self, name: str, entry: dict[str, Any], line: int) -> None:
-        series = self._series_for(name, str(entry.get("unit") or ""), line)
+    def _params(self, record: dict[str, Any], line: int) -> dict[str, str]:
+        params = record.get("params") or {}
+        if not isinstance(params, dict):
+            raise self._refusal(line, '`params` must be an object, such as {"n": 4}')
+        return {key: str(value) for key, value in params.items()}
+
+    def _add_entry(
+        self, name: str, params: dict[str, str], entry: dict[str, Any], line: int
+    ) -> None:
+        series = self._series_for(name, params, str(entry.get("unit") or ""), line)
         if "value" in entry:
             self._budget.spend("samples", 1, line)
             series.values.append(self._number(name, entry["value"], line))
@@ -95,7 +106,7 @@ class Collector:
         elif "custom_output" in entry:
             self._budget.spend("samples", 1, line)
             row = json.dumps(entry["custom_output"], ensure_ascii=False)
-            self._tables.setdefault(name, []).append(self._keep(row, line))
+            self._tables.setdefault(identity(series), []).append(self._keep(row, line))
         else:
             raise self._refusal(line, f"{name} has no value; print it as {EXAMPLE}")
 
@@ -107,8 +118,8 @@ class Collector:
         return self._refusal(line, message)
 
     def measurements(self) -> Measurements:
-        for name, rows in self._tables.items():
-            self._series[name].info = "\n".join(rows)
+        for key, rows in self._tables.items():
+            self._series[key].info = "\n".join(rows)
         for series in self._series.values():
             if series.values:
                 series.summary = {}
@@ -117,12 +128,12 @@ class Collector:
     def _refusal(self, line: int, message: str) -> InputError:
         return InputError.at(self._path, line, printable_line(message))
 
-    def _series_for(self, name: str, unit: str, line: int) -> Series:
-        series = self._series.get(name)
-        if series is None:
+    def _series_for(self, name: str, params: dict[str, str], unit: str, line: int) -> Series:
+        new = Series(name, params, unit)
+        series = self._series.setdefault(identity(new), new)
+        if series is new:
             self._budget.spend("series", 1, line)
-            series = Series(self._keep(name, line), unit=self._keep(unit, line))
-            self._series[name] = series
+            self._keep(new.title + unit, line)
         elif series.unit != unit:
             message = f"the unit of {name} changes from {series.unit!r} to {unit!r}; keep to one"
             raise self._refusal(line, message)

@@ -8,8 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
+from benchplan._model.case import Reading
 from benchplan._model.direction import direction_of, is_speed, is_time
-from benchplan._model.matching import identity
+from benchplan._model.matching import identity, matches
 from benchplan._model.series import (
     FAILED,
     MAX_MAGNITUDE,
@@ -145,6 +146,13 @@ def secondary(series: Series) -> Series:
 def aside(series: Series) -> Series:
     """Returns a secondary figure that is judged only on request."""
     return replace(secondary(series), aside=True)
+
+
+def is_asked_for(series: Series, reading: Reading) -> bool:
+    """A pattern asks for a side figure by ending with its word, as `* cpu_time` does."""
+    word = series.name.rpartition(" ")[2]
+    patterns = (*reading.metrics, *reading.direction)
+    return any(text.endswith(word) and matches(series, text) for text in patterns)
 
 
 def directed(series: Series, quantity: str) -> Series:

@@ -1,4 +1,4 @@
-"""A format that a user gives as a Python file. docs/custom-formats.md has what it must do."""
+"""A format that a user gives as a Python file. docs/suites.md has what it must do."""
 
 from __future__ import annotations
 
@@ -15,14 +15,12 @@ from msgspec import Struct
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line
-from benchplan._formats.format import Format, LogFormat, Source
 from benchplan._formats.samples import Budget, measured
-from benchplan._model.case import Reading
 from benchplan._model.codec import decode
 from benchplan._model.matching import identity
 from benchplan._model.series import FAILED, PASSED, Check, Measurements, Series
 
-_EXAMPLE = '{"name": "sort", "value": 2.5, "unit": "ms"} or {"name": "sorted", "passed": True}'
+EXAMPLE = '{"name": "sort", "value": 2.5, "unit": "ms"} or {"name": "sorted", "passed": True}'
 _MODULE = "benchplan_user_format"
 
 
@@ -41,27 +39,18 @@ class _Verdict(Struct, forbid_unknown_fields=True):
     detail: str = ""
 
 
-class UserFile(Format):
-    """`reading.format` is the file's path."""
-
-    expects = f"its `read` to yield such as {_EXAMPLE}"
-    suffixes = (*LogFormat.suffixes, ".csv", ".json")
-    in_output = True
-    takes_any_file = True
-    has_checks = True
-
-    def read(self, source: Source, reading: Reading) -> Measurements:
-        code = Path(reading.workspace, reading.format)
-        collector = _Collector(source.path)
-        # What it prints must not end up in the JSON that a command prints.
-        with contextlib.redirect_stdout(sys.stderr):
-            for entry in _entries(code, reading.format, source.path):
-                try:
-                    collector.add(entry)
-                except ValueError as error:
-                    message = f"`read` gave {entry!r:.120}: {error}; yield such as {_EXAMPLE}"
-                    raise InputError.at(reading.format, None, printable_line(message)) from None
-        return Measurements(list(collector.series.values()), collector.checks)
+def read_with(workspace: str, name: str, path: Path) -> Measurements:
+    """Reads `path` with the user's file `name`."""
+    collector = _Collector(path)
+    # What it prints must not end up in the JSON that a command prints.
+    with contextlib.redirect_stdout(sys.stderr):
+        for entry in _entries(Path(workspace, name), name, path):
+            try:
+                collector.add(entry)
+            except ValueError as error:
+                message = f"`read` gave {entry!r:.120}: {error}; yield such as {EXAMPLE}"
+                raise InputError.at(name, None, printable_line(message)) from None
+    return Measurements(list(collector.series.values()), collector.checks)
 
 
 class _Collector:

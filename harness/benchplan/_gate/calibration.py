@@ -6,9 +6,9 @@ import bisect
 import random
 from collections.abc import Sequence
 
-from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
+from benchplan._gate.budget import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
 from benchplan._gate.evidence import Evidence
-from benchplan._gate.validation import check_options, checked_sample
+from benchplan._gate.trial import check_options, checked_sample
 
 POWER = 0.8
 _REPLAYS = 200

@@ -1,14 +1,30 @@
-"""What the pairs so far say of one series."""
+"""Bets that paired differences lie above a given value.
+
+A coin decides which side of a pair runs first, so at the true value each difference is as likely
+to have one sign as the other, whatever the noise. A bet whose gain is an odd function of the
+difference is then fair, and by Ville's inequality its wealth ever reaches 1/rate with probability
+at most `rate`. The gain also rises with the difference, so the bound covers every smaller true
+value too, and the values that can be rejected form a half-line.
+"""
 
 from __future__ import annotations
 
 import bisect
+import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from benchplan._gate.betting import Bettor, lower_bound
+# (share of wealth staked, difference in tolerances that wins or loses the whole stake).
+# Bold bets settle clear cases in few pairs, cautious ones survive heavy noise. The choice affects
+# only power: any stakes up to 1 keep the bound.
+_BETS = ((1.0, 0.5), (0.7, 1.0), (0.5, 2.0), (0.35, 2.0))
+# Stands in for a tolerance of zero as the bets' scale.
+_SMALLEST_SCALE = 0.001
+# Of a bound, as a log ratio: far below any timer's noise.
+_PRECISION = 1e-6
 
 Verdict = Literal["slower", "faster", "same", "inconclusive"]
 
@@ -25,6 +41,61 @@ _QUIET_LEAD = 2
 _ROUNDING = 1e-12
 # math.exp overflows just above this.
 _LARGEST_EXPONENT = 700.0
+
+
+def _scale(tolerance: float) -> float:
+    return max(math.log1p(tolerance), _SMALLEST_SCALE)
+
+
+class Bettor:
+    """Gathers evidence that differences are centred above `value`."""
+
+    def __init__(self, value: float, rate: float, tolerance: float) -> None:
+        self.convinced = False
+        self._value = value
+        self._bets = [(stake, reach * _scale(tolerance)) for stake, reach in _BETS]
+        # In units of the goal, which is then 1.
+        self._wealth = [rate / len(_BETS)] * len(_BETS)
+
+    def observe(self, difference: float) -> None:
+        if self.convinced:
+            return
+        excess = difference - self._value
+        for index, (stake, reach) in enumerate(self._bets):
+            gain = 1.0 if excess > reach else -1.0 if excess < -reach else excess / reach
+            self._wealth[index] *= 1 + stake * gain
+        self.convinced = sum(self._wealth) >= 1
+
+
+def _lower_bound(differences: Sequence[float], rate: float, tolerance: float) -> float:
+    """Returns the largest value that a bettor would have rejected; -inf if there is none."""
+
+    def rejects(value: float) -> bool:
+        bettor = Bettor(value, rate, tolerance)
+        for difference in differences:
+            bettor.observe(difference)
+        return bettor.convinced
+
+    # From here down every bet wins in full, so nothing lower is rejected unless this is.
+    low = min(differences) - _scale(tolerance) * max(reach for _, reach in _BETS) - _PRECISION
+    high = max(differences)
+    if not rejects(low):
+        return -math.inf
+    while high - low > _PRECISION:
+        middle = (low + high) / 2
+        low, high = (middle, high) if rejects(middle) else (low, middle)
+    return low
+
+
+@functools.cache
+def fewest_pairs(rate: float) -> int:
+    """Returns how many pairs convince a bettor who wins every stake in full."""
+    bettor = Bettor(0.0, rate, tolerance=0.0)
+    pairs = 0
+    while not bettor.convinced:
+        bettor.observe(math.inf)
+        pairs += 1
+    return pairs
 
 
 @dataclass(frozen=True)
@@ -62,8 +133,8 @@ class Result:
         The lower is wrong at most at the false-alarm rate, the upper at most 5% of the time.
         With too few pairs they are open: 0 and infinity.
         """
-        low = lower_bound(self._differences, self._false_alarm_rate, self._tolerance)
-        high = -lower_bound([-item for item in self._differences], MISS_RATE, self._tolerance)
+        low = _lower_bound(self._differences, self._false_alarm_rate, self._tolerance)
+        high = -_lower_bound([-item for item in self._differences], MISS_RATE, self._tolerance)
         return min(_exp(low + self._offset), self.ratio), max(_exp(high + self._offset), self.ratio)
 
 
@@ -72,6 +143,7 @@ class Evidence:
 
     The series gets an equal part of the rates of a case that has `series` of them. The verdict
     is reached as if the control were `accepted` times worse than it is; the ratio is the true one.
+    With `either_way`, `faster` is an alarm too: it shares the rate, and `same` must rule it out.
     """
 
     def __init__(
@@ -81,8 +153,10 @@ class Evidence:
         higher_is_better: bool = False,
         series: int = 1,
         accepted: float = 1.0,
+        either_way: bool = False,
     ) -> None:
-        false_alarm_rate /= series
+        false_alarm_rate /= series * (2 if either_way else 1)
+        self._either_way = either_way
         self._tolerance = tolerance
         self._false_alarm_rate = false_alarm_rate
         self._sign = -1 if higher_is_better else 1
@@ -95,8 +169,10 @@ class Evidence:
         self._median = 0.0
         self._quiet_lead = 0
         self._slower = Bettor(0.0, false_alarm_rate, tolerance)
+        self._not_much_faster = Bettor(-math.log1p(2 * tolerance), MISS_RATE, tolerance)
+        praise_rate = false_alarm_rate if either_way else FALSE_PRAISE_RATE / series
         # These two bet on the negated differences.
-        self._faster = Bettor(0.0, FALSE_PRAISE_RATE / series, tolerance)
+        self._faster = Bettor(0.0, praise_rate, tolerance)
         self._not_much_slower = Bettor(-math.log1p(2 * tolerance), MISS_RATE, tolerance)
 
     def add(self, control: float, treatment: float, quiet: bool = False) -> None:
@@ -109,6 +185,7 @@ class Evidence:
         middle = len(self._sorted) // 2
         self._median = (self._sorted[middle] + self._sorted[-1 - middle]) / 2
         self._slower.observe(difference)
+        self._not_much_faster.observe(difference)
         self._faster.observe(-difference)
         self._not_much_slower.observe(-difference)
         if quiet:
@@ -124,13 +201,19 @@ class Evidence:
         return self._median < -self._limit
 
     @property
+    def looks_changed(self) -> bool:
+        return self.looks_slower or self._looks_faster
+
+    @property
     def verdict(self) -> Verdict:
         if self.looks_slower:
             return "slower" if self._slower.convinced else "inconclusive"
         if self._looks_faster and self._faster.convinced:
             return "faster"
-        ruled_out = self._not_much_slower.convinced or self._quiet_lead >= _QUIET_LEAD
-        return "same" if ruled_out else "inconclusive"
+        ruled_out = self._not_much_slower.convinced
+        if self._either_way:
+            ruled_out &= self._not_much_faster.convinced and not self._looks_faster
+        return "same" if ruled_out or self._quiet_lead >= _QUIET_LEAD else "inconclusive"
 
     @property
     def decided(self) -> bool:

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import math
+import random
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from time import monotonic
+from typing import Any, NamedTuple
 
-from benchplan._gate.betting import fewest_pairs
-from benchplan._gate.evidence import Evidence, Result
+from benchplan._gate.evidence import Evidence, Result, fewest_pairs
+
+# The next pair is taken to last as long as the longest of so many before it. Not of all: the
+# first often pays for cold caches.
+_RECENT_PAIRS = 5
 
 
 class Subject(NamedTuple):
@@ -14,21 +21,28 @@ class Subject(NamedTuple):
 
     Attributes:
         tolerance: Replaces the trial's.
-        accepted: As for `Evidence`.
+        accepted: As for `Evidence`, and so is `either_way`.
+        has_total: Its total is weighed too, as if it were another series, and may overrule it.
     """
 
     higher_is_better: bool = False
     family: str = ""
     tolerance: float | None = None
     accepted: float = 1.0
+    either_way: bool = False
+    has_total: bool = False
 
 
 class Sample(NamedTuple):
-    """One series in one pair. Both numbers are above 0; `quiet` is as for `Evidence.add`."""
+    """One series in one pair. Both numbers are above 0; `quiet` is as for `Evidence.add`.
+
+    `totals` are the control's and the treatment's, where those say something else.
+    """
 
     control: float
     treatment: float
     quiet: bool = False
+    totals: tuple[float, float] | None = None
 
 
 class Trial:
@@ -41,25 +55,43 @@ class Trial:
         self, subjects: Sequence[Subject], tolerance: float, false_alarm_rate: float, max_pairs: int
     ) -> None:
         self._subjects = subjects
-        self._evidence = [
-            Evidence(
-                tolerance if subject.tolerance is None else subject.tolerance,
-                false_alarm_rate,
-                subject.higher_is_better,
-                len(subjects),
-                subject.accepted,
-            )
+        count = sum(1 + subject.has_total for subject in subjects)
+        self._views = [
+            [
+                Evidence(
+                    tolerance if subject.tolerance is None else subject.tolerance,
+                    false_alarm_rate,
+                    subject.higher_is_better,
+                    count,
+                    subject.accepted,
+                    subject.either_way,
+                )
+                for _ in range(1 + subject.has_total)
+            ]
             for subject in subjects
         ]
-        self._rate = false_alarm_rate / max(len(subjects), 1)
+        # For each series, the view that speaks for it.
+        self._evidence = [views[0] for views in self._views]
+        self._rate = false_alarm_rate / max(count, 1)
         self._max_pairs = max_pairs
         self.pairs = 0
 
     def add(self, samples: Mapping[int, Sample]) -> None:
         """Takes one pair of launches, which may leave out the series that are decided."""
         for position, sample in samples.items():
-            self._evidence[position].add(*sample)
+            views, typical = self._views[position], (sample.control, sample.treatment)
+            for view, numbers in zip(views, (typical, sample.totals or typical), strict=False):
+                view.add(*numbers, sample.quiet)
+            self._evidence[position] = max(views, key=_gravity)
         self.pairs += 1
+
+    def is_by_total(self, position: int) -> bool:
+        return self._evidence[position] is not self._views[position][0]
+
+    @property
+    def looks_changed(self) -> bool:
+        """Whether a series that is yet to be decided lies beyond its tolerance."""
+        return any(self._evidence[position].looks_changed for position in self.undecided)
 
     @property
     def undecided(self) -> list[int]:
@@ -89,3 +121,55 @@ class Trial:
 
     def results(self) -> list[Result]:
         return [series.result() for series in self._evidence]
+
+
+def _gravity(view: Evidence) -> tuple[bool, ...]:
+    is_slower, is_open, is_faster = (
+        view.verdict == v for v in ("slower", "inconclusive", "faster")
+    )
+    return is_slower, view.looks_slower, is_open, not view.decided, is_faster
+
+
+def coin_tosses(max_seconds: float | None, seed: int | None = None) -> Iterator[bool]:
+    """Yields whether the control goes first, once for each pair that there is time for.
+
+    The first pair always runs.
+    """
+    coin = random.Random(seed)
+    deadline = math.inf if max_seconds is None else monotonic() + max_seconds
+    durations: deque[float] = deque(maxlen=_RECENT_PAIRS)
+    while True:
+        started = monotonic()
+        yield bool(coin.getrandbits(1))
+        now = monotonic()
+        durations.append(now - started)
+        if now + max(durations) >= deadline:
+            return
+
+
+def check_options(
+    tolerance: float, false_alarm_rate: float, max_pairs: int, max_seconds: float | None = None
+) -> None:
+    if not 0 <= _number(tolerance) < math.inf:
+        raise ValueError(f"tolerance is {tolerance!r}; give a fraction of 0 or more, such as 0.05")
+    if not 0 < _number(false_alarm_rate) < 1:
+        raise ValueError(f"false_alarm_rate is {false_alarm_rate!r}; give one between 0 and 1")
+    if not (_number(max_pairs) >= 1 and _number(max_pairs).is_integer()):
+        raise ValueError(f"max_pairs is {max_pairs!r}; give a whole number of 1 or more")
+    if max_seconds is not None and not _number(max_seconds) >= 0:
+        raise ValueError(f"max_seconds is {max_seconds!r}; give 0 or more, or None for no limit")
+
+
+def checked_sample(value: object, source: str) -> float:
+    number = _number(value)
+    if not 0 < number < math.inf:
+        raise ValueError(f"{source} gave {value!r}; a sample must be a finite number above 0")
+    return number
+
+
+def _number(value: Any) -> float:
+    """Returns NaN, which fails every comparison, for what is not a number."""
+    try:
+        return math.nan if isinstance(value, (bool, str, bytes)) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan

@@ -1,17 +1,16 @@
-"""Reads a metric's lasting levels as steps, drift and recoveries."""
+"""Finds the steps and drifts of a series, and decides which to announce."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median, median_low
-from typing import Literal
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from benchplan._history.knees import Knee, best_knee
 from benchplan._history.levels import (
     FALSE_STEP_RATE,
     FEWEST_BEFORE,
@@ -20,8 +19,10 @@ from benchplan._history.levels import (
     TO_CONFIRM,
     Fit,
     Level,
+    Values,
     fit_levels,
 )
+from benchplan._history.store import Alarm
 
 Kind = Literal["step", "drift", "machine"]
 
@@ -31,6 +32,14 @@ _SHARPNESS = 16
 # Noise can move a step by about so many commits, times the square of noise over step.
 _WANDER = 24
 _LARGEST_EXPONENT = 700
+
+# Looking at every commit of a long level would take time as the square of its length.
+_MOST_PLACES = 64
+
+# A drift that goes on is announced again each time that it has grown so many times as large.
+_GROWTH = 2
+
+Note = TypeVar("Note", bound=Alarm)
 
 
 @dataclass(frozen=True)
@@ -114,7 +123,7 @@ def _is_step(fit: Fit, at: int) -> bool:
     # The first and the last rise of a climb are part flat and part slope.
     for flat, sloping, order in ((before, after, 1), (after, before, -1)):
         if len(sloping) > 2 * TO_CONFIRM:
-            leads.append(-best_knee(commits[::order].tolist(), values[::order], len(flat)).gain)
+            leads.append(-_best_knee(commits[::order].tolist(), values[::order], len(flat)).gain)
     return bool(min(leads) > _SHARPNESS * fit.deviation**2)
 
 
@@ -167,7 +176,7 @@ def _knee(fit: Fit, outer: Level, inner: Level, since: int) -> Knee | None:
     flat = int(np.count_nonzero(counts[: len(outer.own)]))
     if not 0 < flat < np.count_nonzero(counts):
         return None
-    knee = best_knee(commits[counts].tolist(), values[counts], flat)
+    knee = _best_knee(commits[counts].tolist(), values[counts], flat)
     return knee if knee.gain > 0 else None
 
 
@@ -177,3 +186,94 @@ def _recovery(later: list[Level], old: Level, shift: float) -> int | None:
 
 def _is_back(excess: float, shift: float) -> bool:
     return excess <= min(SMALLEST_STEP, shift / 2)
+
+
+class Knee(NamedTuple):
+    """The last commit of a flat stretch before a slope.
+
+    Attributes:
+        value: That of the flat stretch.
+        gain: How much better this fits than a jump does, as a sum of squares.
+    """
+
+    commit: int
+    value: float
+    gain: float
+
+
+def _best_knee(commits: Sequence[int], values: Values, flat: int) -> Knee:
+    """Looks among the first `flat` commits, after which the jump would be.
+
+    To find where a slope ends, give the commits newest first.
+    """
+    as_jump = values[:flat].var() * flat + values[flat:].var() * (len(values) - flat)
+    along = np.abs(np.array(commits) - commits[0])
+    knees = []
+    for at in range(flat - 1, -1, -1 - flat // _MOST_PLACES):
+        beyond = np.maximum(along - along[at], 0)
+        centred = beyond - beyond.mean()
+        levelled = values - beyond * (centred @ values) / (centred @ centred)
+        gain = as_jump - levelled.var() * len(values)
+        knees.append(Knee(commits[at], float(levelled.mean()), float(gain)))
+    return max(knees, key=lambda knee: knee.gain)
+
+
+@dataclass(frozen=True)
+class _Placed(Generic[Note]):
+    """An alarm, and the commits that can be its first bad one: later runs may lie in between."""
+
+    alarm: Note
+    suspects: range
+
+
+class Announced(Generic[Note]):
+    """What has been said of one trend. `indexes` gives each commit's place in `values`."""
+
+    def __init__(
+        self, alarms: Sequence[Note], indexes: Mapping[str, int], values: Sequence[float]
+    ) -> None:
+        self._values = values
+        self._placed: list[_Placed[Note]] = []
+        for alarm in alarms:
+            if bad := indexes.get(alarm.first_bad):
+                good = min(indexes.get(alarm.last_good, bad), bad - 1)
+                self._placed.append(_Placed(alarm, range(good + 1, bad + 1)))
+
+    def of(self, change: Change, changes: Sequence[Change]) -> list[Note]:
+        """Returns the alarms that were about `change`, which is one of `changes`."""
+        near = [placed for placed in self._placed if _is_near(placed, change)]
+        if change.kind == "drift":
+            steps = [other for other in changes if other.kind != "drift"]
+            near = [
+                placed
+                for placed in near
+                if placed.alarm.kind == "drift" or self._was_part_of_a_drift(placed, steps)
+            ]
+        return [placed.alarm for placed in near]
+
+    def inherited(self, changes: Sequence[Change]) -> list[Change]:
+        """Returns the steps that only an earlier release's rules found, if they have lasted."""
+        kept: list[Change] = []
+        for placed in self._placed:
+            if placed.alarm.kind or any(_is_near(placed, change) for change in [*changes, *kept]):
+                continue
+            step = step_at(self._values, placed.suspects[-1])
+            if step.shift > SMALLEST_STEP:
+                kept.append(step)
+        return kept
+
+    def _was_part_of_a_drift(self, placed: _Placed[Note], steps: Sequence[Change]) -> bool:
+        """Rather than a step of its own, or an excursion."""
+        if any(_is_near(placed, step) for step in steps):
+            return False
+        return step_at(self._values, placed.suspects[-1]).shift > SMALLEST_STEP / 2
+
+
+def has_outgrown(change: Change, alarms: Sequence[Alarm]) -> bool:
+    """An earlier release's alarm has no size; it stands for the smallest step."""
+    sizes = [math.log(alarm.slowdown) if alarm.slowdown else SMALLEST_STEP for alarm in alarms]
+    return change.kind == "drift" and change.shift >= _GROWTH * max(sizes)
+
+
+def _is_near(placed: _Placed[Note], change: Change) -> bool:
+    return placed.suspects.start < change.span.stop and change.span.start < placed.suspects.stop

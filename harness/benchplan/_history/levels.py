@@ -1,4 +1,8 @@
-"""Decides which levels of a metric last, and which are noise or excursions."""
+"""A series over many commits, cut into levels.
+
+Here and in the modules that build on this, values are logarithms, turned so that higher is worse.
+No threshold depends on the unit.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +13,9 @@ from itertools import groupby, pairwise
 from statistics import median, median_low
 
 import numpy as np
+from numpy.typing import NDArray
 
-from benchplan._gate.defaults import DEFAULT_TOLERANCE
-from benchplan._history.segments import Values, propose_cuts
+from benchplan._gate.budget import DEFAULT_TOLERANCE
 
 SMALLEST_STEP = math.log1p(DEFAULT_TOLERANCE)
 # The chance of a false step that one look at a store may take. There is a look for each commit.
@@ -33,6 +37,16 @@ _OUTLIER_MADS = 6
 _LEAST_DEVIATION = 0.001
 # A drift makes neighbours alike too, and must not be taken for noise.
 _MOST_CORRELATION = 0.5
+
+Values = NDArray[np.float64]
+
+# Levels that are closer than this are not worth telling apart, however quiet the metric is.
+_LEAST_NOISE = 0.005
+_DEVIATIONS_PER_MAD = 1.4826
+# In variances: the most that an outlier costs, and the price of a cut. Two outliers pay for one.
+_OUTLIER_COST, _CUT_COST = 9.0, 16.0
+# Breaks the tie for an outlier beside a cut, in favour of the nearer level.
+_TIE_BREAK = 0.01
 
 
 @dataclass(frozen=True)
@@ -79,7 +93,7 @@ class Fit:
 
 def fit_levels(values: Values) -> Fit:
     """Starts from too many levels, and joins neighbours until each that is left is sure."""
-    bounds = [0, *propose_cuts(values), len(values)]
+    bounds = [0, *_propose_cuts(values), len(values)]
     levels = [_level(values, start, stop, range(start, stop)) for start, stop in pairwise(bounds)]
     while True:
         fit = Fit(values, _without_excursions(values, levels))
@@ -181,3 +195,30 @@ def _with_newest_step(fit: Fit) -> Fit:
             if _is_sure(finer, old, new):
                 return finer
     return fit
+
+
+def _propose_cuts(values: Values) -> list[int]:
+    """Returns where new levels begin, in the cheapest fit. Some may be no more than noise."""
+    noise = _noise(values)
+    levels = np.unique(np.round(values / noise * 2)) * noise / 2
+    # For each level, the cheapest fit so far that ends on it, and where that stretch began.
+    costs, began = np.zeros(len(levels)), np.zeros(len(levels), dtype=int)
+    last_stretch = []
+    for index, value in enumerate(values):
+        after_a_cut = costs.min() + _CUT_COST
+        began[costs > after_a_cut] = index
+        distance = np.abs(levels - value)
+        misfit = np.minimum((distance / noise) ** 2, _OUTLIER_COST)
+        costs = np.minimum(costs, after_a_cut) + misfit + _TIE_BREAK * np.arctan(distance)
+        last_stretch.append(int(began[costs.argmin()]))
+    cuts = [len(values)]
+    while start := last_stretch[cuts[-1] - 1]:
+        cuts.append(start)
+    return cuts[:0:-1]
+
+
+def _noise(values: Values) -> float:
+    """The standard deviation, from neighbours' differences, which steps and drift hardly touch."""
+    sizes = np.abs(np.diff(values))
+    ordinary = sizes[sizes <= 4 * _DEVIATIONS_PER_MAD * np.median(sizes)]
+    return max(math.sqrt(np.mean(ordinary**2) / 2), _LEAST_NOISE)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchplan._base.errors import InputError
-from benchplan._history.bisecting import short
 from benchplan._history.store import (
     Acceptance,
     Alarm,
     MachineChange,
     add_acceptance,
     add_machine_change,
+    short,
 )
 from benchplan._history.trends import Step, Trend
 

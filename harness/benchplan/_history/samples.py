@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import time
 
-from benchplan._history.bisecting import plan_of
-from benchplan._history.store import Run, Sample
+from benchplan._history.store import Run, Sample, plan_of
+from benchplan._judge.soundness import flaw
 from benchplan._model.direction import higher_is_better
 from benchplan._model.matching import identity
 from benchplan._model.report import Report
 from benchplan._model.scale import scale_of
 from benchplan._model.series import COMPILE, title_of
 from benchplan._model.verdict import Finding
+from benchplan._results.result import is_wrong
 
 _FAULTS = ("crash", "timeout", "exception", "setup", "result")
 
@@ -25,14 +26,14 @@ def run_of(report: Report) -> Run | None:
     """Returns None if the report holds no valid measurement. It must be stamped with a commit."""
     if report.messages("error") or report.status == "ERROR" or faults(report):
         return None
-    if report.is_untimed:
+    if report.is_untimed or is_wrong(report):
         return None
     rows = {identity(row): row for row in report.comparisons}
     # What `metrics` keeps from the judge raises no alarm here either.
     judged = rows.keys() & map(identity, report.series)
     samples = []
     for series in report.series:
-        if series.problem or series.typical is None or series.typical <= 0:
+        if series.typical is None or series.typical < 0 or flaw(series, report.direction):
             continue
         row = rows.get(identity(series))
         paired = row if row and row.pairs and (row.slowdown or 0) > 0 else None
@@ -63,4 +64,5 @@ def run_of(report: Report) -> Run | None:
         samples=samples,
         case=report.case,
         plan=plan_of(report),
+        control_digest=report.control_digest,
     )

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import hashlib
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -19,12 +20,17 @@ from msgspec import Meta
 from benchplan._base.atomic import write_json
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_json
-from benchplan._model.case_id import CaseId
+from benchplan._model.case_id import CaseId, is_label, shard_in, slug
 from benchplan._model.codec import Finite, Json, NewerFormatError, StoredFormat
+from benchplan._model.report import Report
 
 T = TypeVar("T")
 OnDamage = Callable[[InputError], None]
 Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+
+_COMMIT_CHARACTERS = 12
+# Stands for the plan of a run that does not say which it is from.
+_SOME_PLAN = "PLAN"
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ class Sample:
 
     metric: str
     unit: str
-    value: Positive
+    value: Annotated[float, Meta(ge=0, le=sys.float_info.max)]
     higher_is_better: bool = False
     watched: bool = True
     slowdown: Positive | None = None
@@ -58,6 +64,7 @@ class Run:
         added: When it entered the store, in seconds since 1970.
         case: None in a record of an earlier release.
         plan: Its path, or what the labels of its targets start with; empty if unknown.
+        control_digest: Of all that the control ran; empty if unknown.
     """
 
     folder: str
@@ -70,6 +77,7 @@ class Run:
     samples: list[Sample]
     case: CaseId | None = None
     plan: str = ""
+    control_digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -192,3 +200,29 @@ def _read(path: Path, format: StoredFormat[T]) -> T:
     except ValueError as error:
         message = f"not a history record ({error}); restore the file, or delete it"
         raise InputError.at(path, 1, message) from None
+
+
+def plan_of(report: Report) -> str:
+    """Returns the plan's path, or under Bazel what its targets' labels start with; else nothing."""
+    if is_label(report.label):
+        start, found, _ = report.label.rpartition(slug(report.case.name))
+        return start if found else ""
+    try:
+        words = shlex.split(report.reproduce)
+    except ValueError:
+        return ""
+    return words[2] if words[:2] == ["benchplan", "run"] and len(words) > 2 else ""
+
+
+def bisect_command(run: Run, good: str, bad: str) -> str:
+    case = run.case or CaseId.guess([p for p in run.folder.split("/") if shard_in(p) is None])
+    if is_label(run.plan):
+        words = ["bazel", "run", f"{run.plan}bisect", "--"]
+    else:
+        words = ["benchplan", "bisect", run.plan or _SOME_PLAN]
+    return shlex.join([*words, case.name, *case.flags, "--good", short(good), "--bad", short(bad)])
+
+
+def short(commit: str) -> str:
+    is_hash = not commit.strip("0123456789abcdef")
+    return commit[:_COMMIT_CHARACTERS] if is_hash else commit

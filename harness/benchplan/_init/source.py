@@ -16,8 +16,8 @@ from urllib.parse import unquote, urlsplit
 
 from benchplan._base.digests import file_digest
 from benchplan._base.errors import InputError
-from benchplan._init import starlark
-from benchplan._init.starlark import Value
+from benchplan._init import editing
+from benchplan._init.editing import Value
 
 MODULE = "rules_benchplan"
 FORMS = f"""\
@@ -76,7 +76,7 @@ def _own_origin() -> str:
 
 
 def _folder(path: Path, root: Path) -> Source:
-    if not starlark.read(path / "MODULE.bazel").find("module", name=MODULE):
+    if not editing.read(path / "MODULE.bazel").find("module", name=MODULE):
         raise InputError.at(path, None, f"has no MODULE.bazel of {MODULE}; name its top folder")
     # A relative path stays relative, but Bazel reads it from the workspace's root.
     text = str(path) if path.is_absolute() else os.path.relpath(path.resolve(), root.resolve())

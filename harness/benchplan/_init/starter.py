@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._init import starlark
-from benchplan._init.edits import Changes
+from benchplan._init import editing
+from benchplan._init.editing import Changes
 
 _PLAN = """\
 # Each suite, workload and platform below is one test: {label}smoke/hello/cpu.
@@ -24,9 +24,9 @@ SUITES:
     # A program on PATH, a script, or a Bazel label. `requirements` and `wheels` add packages.
     runner: python3
     format: bench  # It uses benchplan.bench. Other formats read what a benchmark prints.
-    # To judge timing, remove this line and name a `control` to time against,
+    # To judge timing too, remove this line and name a `control` to time against,
     # or store a baseline with `bazel run {label}accept`.
-    compare: no
+    compare: outputs
     timeout: 1  # Minutes.
     workloads:
       hello:
@@ -34,11 +34,18 @@ SUITES:
         data: [{script}]
 """
 _SCRIPT = """\
-# The runner supplies benchplan.bench. docs/bench.md in rules_benchplan describes it.
+# The runner supplies benchplan.bench. docs/benchmarks.md in rules_benchplan describes it.
+import math
+import random
+
 from benchplan import bench
 
-numbers = list(range(10_000))
-bench.time("sum", lambda: sum(numbers), items=len(numbers))
+bench.time(
+    "sum",
+    sum,  # The function to time.
+    setup=lambda: ([random.random() for _ in range(1000)],),  # The arguments of one call.
+    reference=math.fsum,  # What it should return for them.
+)
 """
 _BUILD = """\
 load("@{repository}//:plan.bzl", "PLAN")
@@ -99,7 +106,7 @@ def add_starter(changes: Changes, root: Path, package: Package, rules: str) -> N
         if package.path and folder.is_dir() and set(folder.iterdir()) - {plan}:
             changes.notes.append(f"{package.path}/ is now a package: its files have new labels.")
         return
-    loads = starlark.read(build).find("load")
+    loads = editing.read(build).find("load")
     if not any(load.args[:1] == [f"@{package.repository}//:plan.bzl"] for load in loads):
         message = "is there already, and is left alone; choose a new package with --package"
         raise InputError.at(build, None, message)

@@ -17,21 +17,23 @@ _NAMED_MODELS = 20
 
 def judge_rows(record: Record) -> Ruling:
     """Judges each launch's table on its own, so that no other launch fills its gaps."""
-    case = record.case
-    rows = [obligation for obligation in case.obligations if obligation.kind == "row"]
+    experiment = record.experiment
+    rows = [obligation for obligation in experiment.obligations if obligation.kind == "row"]
     tables = [item.measured for item in record.launches("treatment")]
-    if not rows or case.accuracy is None or not tables:
+    if not rows or experiment.accuracy is None or not tables:
         return Ruling()
     if problem := record.references.problems.get("statuses"):
         return Ruling([Finding("error", "setup", problem)], [*rows, CORRECTNESS, TIMING])
-    findings = [item for table in tables for item in _judge_table(table, case.accuracy, record)]
+    findings = [
+        item for table in tables for item in _judge_table(table, experiment.accuracy, record)
+    ]
     findings += _lost_table(record)
     ruling = Ruling(list(dict.fromkeys(findings)), rows)
     if any(table.checks for table in tables):
         ruling.discharged.append(CORRECTNESS)
         # `compare: yes` asks for whatever the table holds, and this one has no times.
         untimed = not any(selected(item.measured.series) for item in record.observations)
-        if untimed and case.criteria.outputs and record.references.timing is None:
+        if untimed and experiment.criteria.outputs and record.references.timing is None:
             ruling.discharged.append(TIMING)
     return ruling
 
@@ -43,8 +45,10 @@ def _lost_table(record: Record) -> list[Finding]:
     if any(item.measured.checks for item in record.observations):
         message = "a launch of the treatment gave no accuracy rows, though another launch did"
         return [Finding("error", "result", message)]
-    if record.references.statuses and record.treatment.series:
-        return [Finding("note", "pattern", "`expected_status` is set, but no row has an accuracy")]
+    outputs = record.experiment.criteria.outputs
+    if record.references.statuses and record.treatment.series and outputs:
+        message = "`expected_status` is set, but no row has an accuracy; for times alone, use"
+        return [Finding("error", "result", f"{message} `compare: timing`")]
     return []
 
 
@@ -54,7 +58,7 @@ def _judge_table(table: Measurements, wanted: Accuracy, record: Record) -> list[
     known = record.references.statuses
     findings = judge_accuracy(table.checks, wanted.models, wanted.device, known)
     # The models that one shard lacks may be in another.
-    if EVERY_MODEL in wanted.models and record.case.shards == 1:
+    if EVERY_MODEL in wanted.models and record.experiment.case.shards == 1:
         present = {row.name for row in table.checks if _is_on(row, wanted.device)}
         if absent := [model for model in known if model not in present]:
             findings.append(_not_run(absent))
@@ -66,7 +70,9 @@ def _not_run(models: list[str]) -> Finding:
     if len(models) > _NAMED_MODELS:
         names += f" and {len(models) - _NAMED_MODELS} more"
     remedy = "name the models that must run in `models`"
-    return Finding("note", "pattern", f"no row for {names}, which `expected_status` has; {remedy}")
+    return Finding(
+        "error", "accuracy", f"no row for {names}, which `expected_status` has; {remedy}"
+    )
 
 
 def _is_on(row: Check, device: str) -> bool:

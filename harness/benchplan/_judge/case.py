@@ -5,21 +5,33 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from benchplan._judge.accuracy import judge_rows
+from benchplan._judge.allowances import judge_limits, judge_quarantined_series, judge_waivers
 from benchplan._judge.checks import judge_checks, shown_checks
-from benchplan._judge.health import device_faults, judge_health
-from benchplan._judge.launches import launch_fault, table_may_explain
-from benchplan._judge.outputs import judge_outputs
-from benchplan._judge.own_series import lacks_the_workloads_series, unnamed_own_series
+from benchplan._judge.launches import (
+    device_faults,
+    disturbed,
+    judge_health,
+    launch_fault,
+    table_may_explain,
+)
+from benchplan._judge.outputs import judge_named_outputs, judge_outputs, output_results
 from benchplan._judge.record import Record, Ruling
-from benchplan._judge.soundness import judge_patterns, judge_sample_counts, judge_soundness
+from benchplan._judge.soundness import (
+    judge_patterns,
+    judge_sample_counts,
+    judge_soundness,
+    lacks_the_workloads_series,
+    unnamed_own_series,
+)
 from benchplan._judge.timing import efficiency, judge_identical, judge_stored_timing, typical
-from benchplan._model.case import EVERY_MODEL, Case
+from benchplan._judge.wording import first_few
+from benchplan._model.case import EVERY_MODEL
+from benchplan._model.experiment import Experiment
 from benchplan._model.matching import selected
 from benchplan._model.obligations import LAUNCH, TIMING, Obligation
 from benchplan._model.observation import Observation
-from benchplan._model.outputs import OutputResult
+from benchplan._model.outputs import OutputResult, output_matches
 from benchplan._model.references import References
-from benchplan._model.rules import WaiverUse
 from benchplan._model.series import COMPILE, EXECUTION
 from benchplan._model.verdict import Comparison, Finding, Severity, Verdict, status_of
 
@@ -27,36 +39,37 @@ _EMPTY_SHARD = "this shard is empty: it had nothing to measure, and has no refer
 
 
 def judge(
-    case: Case, observations: list[Observation], references: References, shard: int = 0
+    experiment: Experiment, observations: list[Observation], references: References, shard: int = 0
 ) -> Verdict:
     """Holds the launches to `case.obligations`. It reads no file, and changes no argument."""
-    if case.mistakes:
-        return unmeasured(case, [Finding("error", "setup", text) for text in case.mistakes])
     if faults := device_faults(observations):
         launches = [item.launch for item in observations]
-        return replace(unmeasured(case, faults, excusable=False), launches=launches)
-    record = Record(case, observations, references)
+        return replace(unmeasured(experiment, faults, excusable=False), launches=launches)
+    record = Record(experiment, observations, references)
     if shard > 0 and _is_empty(record):
-        return unmeasured(case, [Finding("excused", "empty", _EMPTY_SHARD)])
+        return unmeasured(experiment, [Finding("excused", "empty", _EMPTY_SHARD)])
     try:
         measured, _ = record.treatment, record.control
     except ValueError as error:
-        return unmeasured(case, [Finding("error", "result", str(error))])
+        return unmeasured(experiment, [Finding("error", "result", str(error))])
 
     ruling = _rule(record)
-    waivers: list[WaiverUse] = []
-    if case.waivers:
-        from benchplan._judge.waivers import judge_waivers
-
-        waivers, findings = judge_waivers(case, ruling.comparisons)
-        ruling.findings += findings
+    waivers, findings = judge_waivers(record, ruling)
+    ruling.findings += findings
+    if ruling.new:
+        message = f"these are new, so nothing was there to compare: {first_few(ruling.new)}"
+        ruling.findings.append(Finding("note", "new", message))
+    is_green = status_of(ruling.findings) in ("PASS", "SKIP")
+    if is_green and ruling.comparisons and (why := disturbed(observations)):
+        ruling.findings.append(record.inconclusive(why))
     ruling.findings[:0] = judge_health(observations)
     # A launch that was stopped says nothing of the workload, and Bazel would cache an excuse.
     excusable = all(item.ending.how != "abandoned" for item in observations)
     verdict = replace(
-        unmeasured(case, ruling.findings, excusable),
+        unmeasured(experiment, ruling.findings, excusable),
         series=[*measured.series, *unnamed_own_series(record)],
         waivers=waivers,
+        lost=ruling.lost,
         checks=shown_checks(record),
         outputs=_output_results(record),
         launches=[item.launch for item in observations],
@@ -65,18 +78,18 @@ def judge(
         efficiency=efficiency(record),
         patterns=_matched_patterns(record),
     )
-    if case.paired and ruling.comparisons:
-        verdict.false_alarm_rate = case.criteria.false_alarm_rate
+    if experiment.paired and ruling.comparisons:
+        verdict.false_alarm_rate = experiment.criteria.false_alarm_rate
     return _with_comparisons(verdict, ruling.comparisons)
 
 
-def unmeasured(case: Case, findings: list[Finding], excusable: bool = True) -> Verdict:
+def unmeasured(experiment: Experiment, findings: list[Finding], excusable: bool = True) -> Verdict:
     """Returns a verdict of findings alone. Unless `excusable`, no option makes it green."""
-    criteria = case.criteria
-    status = status_of(findings, (criteria.skip or case.is_quarantined) and excusable)
+    criteria = experiment.criteria
+    status = status_of(findings, (criteria.skip or experiment.is_quarantined) and excusable)
     if quarantine := criteria.quarantine:
         by_series = any(finding.kind == "quarantine" for finding in findings)
-        excuses = by_series or (case.is_quarantined and status == "SKIP")
+        excuses = by_series or (experiment.is_quarantined and status == "SKIP")
         severity: Severity = "excused" if excuses else "note"
         findings = [*findings, Finding(severity, "quarantine", quarantine.words)]
     return Verdict(status=status, soft_fail=criteria.soft_fail and excusable, findings=findings)
@@ -90,7 +103,7 @@ def _is_empty(record: Record) -> bool:
         found = selected(item.measured.series) or item.measured.checks or outputs
         return item.completed and not unreadable and not found
 
-    criteria, observations = record.case.criteria, record.observations
+    criteria, observations = record.experiment.criteria, record.observations
     if criteria.results_optional or record.references.any_stored or not observations:
         return False
     owes_results = criteria.timing or any(
@@ -100,9 +113,11 @@ def _is_empty(record: Record) -> bool:
 
 
 def _rule(record: Record) -> Ruling:
-    case = record.case
-    faults = [(item, fault) for item in record.observations if (fault := launch_fault(case, item))]
-    explicable = [fault for item, fault in faults if table_may_explain(case, item, fault)]
+    experiment = record.experiment
+    faults = [
+        (item, fault) for item in record.observations if (fault := launch_fault(experiment, item))
+    ]
+    explicable = [fault for item, fault in faults if table_may_explain(experiment, item, fault)]
     # What the control is known to do must not excuse what the treatment does.
     waived = [f for item, f in faults if item.side == "control" and f.severity == "excused"]
     fatal = [fault for _, fault in faults if fault not in explicable and fault not in waived]
@@ -126,19 +141,21 @@ def _rule(record: Record) -> Ruling:
     )
     if not waived and lacks_the_workloads_series(record):
         ruling.discharged = [item for item in ruling.discharged if item != TIMING]
-    if not _rows_explain_a_crash(case, ruling.findings):
+    if not _rows_explain_a_crash(experiment, ruling.findings):
         ruling.findings += explicable
-    ruling.findings += [_unmet(item) for item in case.obligations if item not in ruling.discharged]
+    ruling.findings += [
+        _unmet(item) for item in experiment.obligations if item not in ruling.discharged
+    ]
     return ruling
 
 
 def _judge_timing(record: Record) -> Ruling:
-    optional = record.case.criteria.timing_optional
+    optional = record.experiment.criteria.timing_optional
     if optional and not record.judged([*record.control.series, *record.treatment.series]):
         return Ruling(discharged=[TIMING])
-    if record.case.control_is_identical:
+    if record.experiment.identical:
         return judge_identical(record)
-    if not record.case.paired:
+    if not record.experiment.paired:
         return judge_stored_timing(record)
     from benchplan._judge.control import judge_paired_timing
 
@@ -148,8 +165,6 @@ def _judge_timing(record: Record) -> Ruling:
 def _judge_correctness(record: Record) -> Ruling:
     rulings = [judge_outputs(record), judge_checks(record)]
     if any(item.named for item in record.observations):
-        from benchplan._judge.named_outputs import judge_named_outputs
-
         rulings.append(judge_named_outputs(record))
     return _joined(rulings)
 
@@ -157,20 +172,14 @@ def _judge_correctness(record: Record) -> Ruling:
 def _output_results(record: Record) -> list[OutputResult]:
     if not any(item.named for item in record.observations):
         return []
-    from benchplan._judge.named_outputs import output_results
-
     return output_results(record)
 
 
 def _judge_by_rules(record: Record) -> Ruling:
     rulings = []
-    if record.case.criteria.limits:
-        from benchplan._judge.limits import judge_limits
-
+    if record.experiment.criteria.limits:
         rulings.append(judge_limits(record))
-    if record.case.quarantined_metrics:
-        from benchplan._judge.quarantine import judge_quarantined_series
-
+    if record.experiment.quarantined_metrics:
         rulings.append(judge_quarantined_series(record))
     return _joined(rulings)
 
@@ -184,12 +193,14 @@ def _joined(rulings: list[Ruling]) -> Ruling:
         [finding for ruling in rulings for finding in ruling.findings],
         [obligation for ruling in rulings for obligation in ruling.discharged],
         [row for ruling in rulings for row in ruling.comparisons],
+        [item for ruling in rulings for item in ruling.new],
+        [item for ruling in rulings for item in ruling.lost],
     )
 
 
-def _rows_explain_a_crash(case: Case, findings: list[Finding]) -> bool:
+def _rows_explain_a_crash(experiment: Experiment, findings: list[Finding]) -> bool:
     # Where no model is named, a known failure cannot show that the table was finished.
-    unnamed = case.accuracy is not None and EVERY_MODEL in case.accuracy.models
+    unnamed = experiment.accuracy is not None and EVERY_MODEL in experiment.accuracy.models
     harmless = ("note", "excused") if unnamed else ("note",)
     return any(item.kind == "accuracy" and item.severity not in harmless for item in findings)
 
@@ -201,12 +212,15 @@ def _unmet(obligation: Obligation) -> Finding:
 
 
 def _matched_patterns(record: Record) -> dict[str, dict[str, bool]]:
-    if not record.treatment.series:  # A run that gave nothing says nothing of the patterns.
-        return {}
-    matched = judge_patterns(record).discharged
+    """A run that gave nothing says nothing of the patterns."""
+    criteria, matched = record.experiment.criteria, judge_patterns(record).discharged
     patterns: dict[str, dict[str, bool]] = {}
-    for pattern in record.case.criteria.patterns:
-        patterns.setdefault(pattern.kind, {})[pattern.subject] = pattern in matched
+    for pattern in criteria.patterns if record.treatment.series else ():
+        patterns.setdefault(pattern.option, {})[pattern.subject] = pattern in matched
+    names = {name for item in record.observations if item.named for name in item.named.names or ()}
+    for pattern in criteria.output_patterns if names else ():
+        found = any(output_matches(name, pattern.subject) for name in names)
+        patterns.setdefault(pattern.option, {})[pattern.subject] = found
     return patterns
 
 

@@ -8,9 +8,10 @@ from collections.abc import Hashable, Iterable
 from benchplan._gate.evidence import Result
 from benchplan._gate.trial import Sample, Subject, Trial
 from benchplan._judge.series import on_shared_key, unusable
-from benchplan._model.case import Case
-from benchplan._model.direction import higher_is_better, is_time
-from benchplan._model.matching import identity, pair_up
+from benchplan._judge.soundness import sound_pairs
+from benchplan._model.direction import direction_of, is_time
+from benchplan._model.experiment import Experiment
+from benchplan._model.matching import identity, pair_exactly
 from benchplan._model.observation import Observation
 from benchplan._model.rules import WAIVER_HEADROOM
 from benchplan._model.scale import scale_of
@@ -31,15 +32,17 @@ class PairedTrial:
         problem: Why a pair could not be weighed, which ends the trial; empty if all could.
     """
 
-    def __init__(self, case: Case, control: Observation, treatment: Observation) -> None:
-        self._case = case
-        pairs = pair_up(self._judged(control), self._judged(treatment))
-        self._followed = [(old, new) for old, new in pairs if old and new]
+    def __init__(
+        self, experiment: Experiment, control: Observation, treatment: Observation
+    ) -> None:
+        self._experiment = experiment
+        pairs = pair_exactly(self._judged(control), self._judged(treatment))
+        self._followed = [new for old, new in sound_pairs(experiment, pairs) if old and new]
         self.trial = Trial(
-            [subject_of(case, new) for _, new in self._followed],
-            case.criteria.tolerance,
-            case.criteria.false_alarm_rate,
-            case.sampling.max_pairs,
+            [subject_of(experiment, series) for series in self._followed],
+            experiment.criteria.tolerance,
+            experiment.criteria.false_alarm_rate,
+            experiment.sampling.max_pairs,
         )
         self.problem = ""
 
@@ -49,69 +52,80 @@ class PairedTrial:
 
     def add(self, control: Observation, treatment: Observation) -> None:
         olds, news = ({identity(s): s for s in self._judged(side)} for side in (control, treatment))
-        samples = {}
+        samples, given = {}, olds.keys() | news
         try:
             for position in self._weighed():
-                old, new = self._followed[position]
-                old, new = _again(old, olds, "control"), _again(new, news, "treatment")
-                samples[position] = sample_of(self._case, old, new)
+                first = self._followed[position]
+                if self._experiment.takes_turns and identity(first) not in given:
+                    continue  # This pair did not time it, so it stays undecided.
+                old, new = _again(first, olds, "control"), _again(first, news, "treatment")
+                samples[position] = sample_of(self._experiment, old, new)
         except ValueError as error:
             self.problem = self.problem or str(error)
         else:
             self.trial.add(samples)
 
     def undecided(self) -> list[Series]:
-        """Returns both sides' series, as the first pair gave them."""
-        return [series for position in self.trial.undecided for series in self._followed[position]]
+        """Returns the treatment's series, as the first pair gave them."""
+        return [self._followed[position] for position in self.trial.undecided]
 
     def results(self) -> dict[Hashable, Result]:
         """Returns them by the identity of the treatment's series."""
         if not self.trial.pairs:
             return {}
-        keys = [identity(new) for _, new in self._followed]
-        return dict(zip(keys, self.trial.results(), strict=True))
+        return dict(zip(map(identity, self._followed), self.trial.results(), strict=True))
+
+    def by_total(self) -> set[Hashable]:
+        """Returns the series whose result is that of their total time."""
+        followed = enumerate(self._followed)
+        return {identity(series) for at, series in followed if self.trial.is_by_total(at)}
 
     def worst_estimate(self) -> str:
         ratios = [result.ratio for result in self.trial.results()]
         if not ratios:
             return "nothing compared"
-        _, series = self._followed[ratios.index(max(ratios))]
-        return scale_of(series, self._case.reading.direction).say(max(ratios))
+        series = self._followed[ratios.index(max(ratios))]
+        return scale_of(series, self._experiment.reading.direction).say(max(ratios))
 
     def _judged(self, observation: Observation) -> list[Series]:
-        return self._case.judged(self._case.series_in(observation))
+        return self._experiment.judged(self._experiment.series_in(observation))
 
     def _weighed(self) -> Iterable[int]:
         """In turns, a series that is decided is not timed again."""
-        return self.trial.undecided if self._case.takes_turns else range(len(self._followed))
+        return self.trial.undecided if self._experiment.takes_turns else range(len(self._followed))
 
 
-def subject_of(case: Case, series: Series) -> Subject:
+def subject_of(experiment: Experiment, series: Series) -> Subject:
     """Under a waiver the gate says `slower` only beyond it, with the same bound on false alarms."""
-    tolerance, accepted = case.tolerance_for(series), 1.0
-    if waiver := case.waiver_for(series):
+    tolerance, accepted = experiment.tolerance_for(series), 1.0
+    if waiver := experiment.waiver_for(series):
         tolerance = min(tolerance, WAIVER_HEADROOM)
         accepted = waiver.up_to[series.title] / (1 + tolerance)
-    higher = higher_is_better(series, case.reading.direction)
-    return Subject(higher, series.name, tolerance, accepted)
+    direction = direction_of(series, experiment.reading.direction)
+    either_way = direction == "guess" and not waiver
+    has_total = bool(series.stall_factor) and experiment.criteria.launch_statistic == MEDIAN
+    return Subject(direction == "higher", series.name, tolerance, accepted, either_way, has_total)
 
 
-def sample_of(case: Case, old: Series, new: Series) -> Sample:
+def sample_of(experiment: Experiment, old: Series, new: Series) -> Sample:
     """Returns one series of one pair as the gate weighs it; raises ValueError if it cannot."""
-    statistic = case.criteria.launch_statistic
+    statistic = experiment.criteria.launch_statistic
     old, new = on_shared_key(old, new)
     for side, series in (("control", old), ("treatment", new)):
-        if why := unusable(series, case.reading.direction, statistic):
+        if why := unusable(series, experiment.reading.direction, statistic):
             raise ValueError(f"{series.title}, in a launch of the {side}: {why}")
     control = (level(old, statistic) or 0) * conversion(old.unit, new.unit)
     treatment = level(new, statistic) or 0
+    factors = old.stall_factor or 1, new.stall_factor or 1
+    totals = None if factors == (1, 1) else (control * factors[0], treatment * factors[1])
     if not (control and treatment):
         control, treatment = (1.0 if n else STAND_IN_FOR_ZERO for n in (control, treatment))
     elif statistic == MEDIAN and _took_turns(old, new):
-        return Sample(control, control * turns_ratio(old.values, new.values), quiet=True)
+        return Sample(control, control * turns_ratio(old.values, new.values), True, totals)
     # A count that hardly moves holds no noise either.
-    steady = abs(math.log(treatment / control)) < _STEADY * case.tolerance_for(new)
-    return Sample(control, treatment, quiet=case.takes_turns and steady and not is_time(new))
+    steady = abs(math.log(treatment / control)) < _STEADY * experiment.tolerance_for(new)
+    is_quiet = experiment.takes_turns and steady and not is_time(new)
+    return Sample(control, treatment, is_quiet, totals)
 
 
 def _took_turns(old: Series, new: Series) -> bool:

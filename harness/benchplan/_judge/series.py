@@ -8,25 +8,25 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from benchplan._judge.soundness import flaw
-from benchplan._judge.wording import capped, describe, quantity
+from benchplan._judge.wording import capped, describe, quantity, words_for
 from benchplan._model import operators
-from benchplan._model.case import Case
+from benchplan._model.changes import SeriesChange
 from benchplan._model.direction import direction_of
-from benchplan._model.finer_series import refined
-from benchplan._model.matching import numeric, pair_up
+from benchplan._model.experiment import Experiment
+from benchplan._model.matching import numeric, pair_up, without_restated
+from benchplan._model.pooling import refined
 from benchplan._model.series import Series
 from benchplan._model.statistics import MEDIAN, level, pooled_level, summarize
-from benchplan._model.units import conversion
+from benchplan._model.units import conversion, readable
 from benchplan._model.verdict import Change, Comparison, Finding, Severity
 
-GUESSED = "lower is taken to be better, which is only a guess; say which way in `direction`"
+GUESSED = "it is not known which way is better; give its name in `direction`"
 _COMPARED = ("slower", "faster", "changed", "inconclusive", "same")
-_ORDER = ("slower", "faster", "changed", "invalid", "inconclusive", "added", "missing", "same")
+_ORDER = ("slower", "changed", "faster", "invalid", "inconclusive", "added", "missing", "same")
 _FINDINGS: tuple[tuple[Change, Severity, str], ...] = (
     ("slower", "failure", "performance"),
+    ("changed", "failure", "direction"),
     ("invalid", "error", "result"),
-    ("missing", "error", "result"),
-    ("added", "note", "golden"),
 )
 # Keeps a change of exactly the tolerance within it, whatever the rounding.
 _ROUNDING = 1e-12
@@ -41,13 +41,16 @@ def compare_series(
 ) -> list[Comparison]:
     """Compares one statistic of each side. The result is in the order of `worst_first`."""
     pairs = pair_up(refined(numeric(reference), numeric(current)), numeric(current))
+    pairs = without_restated(pairs)
     return worst_first([compare_pair(*pair, tolerance, direction, statistic) for pair in pairs])
 
 
-def compare_in(case: Case, old: Series | None, new: Series | None) -> Comparison:
+def compare_in(experiment: Experiment, old: Series | None, new: Series | None) -> Comparison:
     """Compares one series by the rules of its case."""
-    tolerance = case.tolerance_for(new) if new else 0
-    return compare_pair(old, new, tolerance, case.reading.direction, case.criteria.launch_statistic)
+    tolerance = experiment.tolerance_for(new) if new else 0
+    return compare_pair(
+        old, new, tolerance, experiment.reading.direction, experiment.criteria.launch_statistic
+    )
 
 
 def compare_pair(
@@ -106,12 +109,19 @@ def unusable(series: Series, direction: Mapping[str, str], statistic: str = MEDI
 
 
 def heeding_a_guess(row: Comparison, series: Series, direction: Mapping[str, str]) -> Comparison:
-    """A fall may be a throughput's, so it is never called faster."""
+    """A fall may be a throughput's, so it fails as a rise does."""
     if row.verdict in ("slower", "faster") and direction_of(series, direction) == "guess":
         return replace(
             row, verdict="slower" if row.verdict == "slower" else "changed", note=GUESSED
         )
     return row
+
+
+def show_totals(row: Comparison, old: Series, new: Series) -> None:
+    """Gives the row each side's mean call, in place of its typical one."""
+    row.by_total = True
+    row.reference = row.reference and row.reference * (old.stall_factor or 1)
+    row.current = row.current and row.current * (new.stall_factor or 1)
 
 
 def worst_first(comparisons: list[Comparison]) -> list[Comparison]:
@@ -147,41 +157,47 @@ def anything_compared(comparisons: list[Comparison]) -> bool:
 
 
 def findings_for(comparisons: list[Comparison]) -> list[Finding]:
-    """Returns findings for all but `inconclusive` rows, whose weight the plan decides."""
+    """Adds an error if nothing was compared, unless a loss says why."""
     findings = []
-    if not anything_compared(comparisons):
+    if not any(row.verdict in (*_COMPARED, "missing") for row in comparisons):
         message = "nothing could be compared: no series has a usable value on both sides"
         findings.append(Finding("error", "result", message))
     return findings + row_findings(comparisons)
 
 
 def row_findings(comparisons: list[Comparison]) -> list[Finding]:
-    """A row that has an excuse is left to the judge of that."""
+    """Rows that are new, lost, inconclusive or excused are left to the judge of that."""
     findings = []
     comparisons = [row for row in comparisons if not row.excuse]
     for verdict, severity, kind in _FINDINGS:
         own = [
-            Finding(severity, kind, describe(row), *_values(row))
+            Finding(
+                severity,
+                kind,
+                describe(row) + f"; {GUESSED}" * (row.note == GUESSED),
+                *_values(row),
+            )
             for row in listed(comparisons, verdict)
         ]
         findings += capped(own, f"{verdict} series")
-    guesses = [
-        Finding("note", "direction", f"{describe(row)}; {GUESSED}")
-        for row in comparisons
-        if row.note == GUESSED
-    ]
-    return findings + capped(guesses, "series whose direction is a guess")
+    return findings
 
 
 def _values(row: Comparison) -> tuple[str, str]:
-    return quantity(row.reference, row.unit), quantity(row.current, row.unit)
+    before, now = (
+        "" if value is None else quantity(*readable(value, row.unit))
+        for value in (SeriesChange(row, words_for(row)).before, row.current)
+    )
+    return before, now
 
 
 def _under(series: Series, key: str) -> Series:
     values = series.variants[key]
     if values == series.values:
         return series
-    return replace(series, values=values, summary=summarize(values, list(series.summary)))
+    return replace(
+        series, values=values, summary=summarize(values, list(series.summary)), best=None
+    )
 
 
 def _rated(

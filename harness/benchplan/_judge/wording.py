@@ -35,6 +35,11 @@ def quantity(value: float | None, unit: str) -> str:
     return f"{value:.7g} {unit}".rstrip()
 
 
+def first_few(names: list[str]) -> str:
+    rest = len(names) - MAX_FINDINGS_OF_A_KIND
+    return ", ".join(names[:MAX_FINDINGS_OF_A_KIND]) + (f" and {rest} more" if rest > 0 else "")
+
+
 def in_launches(count: int, total: int) -> str:
     """Starts a message about what only some launches showed; empty if all did."""
     return f"in {count} of {total} launches, " if count < total else ""
@@ -54,5 +59,7 @@ def _change(row: Comparison) -> str:
         word = {"slower": "is worse", "faster": "is better"}.get(row.verdict, "changed")
         return f"{word}: it went from {row.reference:g} to {row.current:g}"
     said = words_for(row).say(row.slowdown)
+    if row.by_total:
+        return f"{said} in total time, as some calls stall"
     demands_a_gain = row.verdict == "slower" and row.slowdown < 1
     return f"only {said}" if demands_a_gain else said

@@ -8,6 +8,8 @@ from benchplan._model.codec import StoredFormat
 from benchplan._model.series import Check, Series
 
 BENCH_FILE = "bench.json"
+# The same, beside the files of a tool that was adapted. No reader of theirs takes this suffix.
+TURNS_FILE = "benchplan.turns"
 
 
 class BenchResults(Struct):

@@ -1,26 +1,35 @@
-"""A case, fully resolved: all that the runner knows of the plan."""
+"""A case, fully resolved: what the plan says. Nothing rewrites it after loading."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from benchplan._gate.defaults import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
-from benchplan._gate.run_rate import pair_budget
+from benchplan._gate.budget import (
+    DEFAULT_FALSE_ALARM_RATE,
+    DEFAULT_MAX_PAIRS,
+    DEFAULT_TOLERANCE,
+    pair_budget,
+)
 from benchplan._model.case_id import CaseId
-from benchplan._model.matching import NOT, matches, selected
-from benchplan._model.obligations import CORRECTNESS, LAUNCH, NAMED_OUTPUTS, TIMING, Obligation
-from benchplan._model.observation import Observation
+from benchplan._model.obligations import Obligation
 from benchplan._model.outputs import Closeness, Demand
-from benchplan._model.own_series import DEVICE_ENERGY, DEVICE_MEMORY, OWN_UNITS, own_series
+from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.rules import Limit, Quarantine, Waiver
-from benchplan._model.series import Series
 from benchplan._model.statistics import MEDIAN
 
 DEFAULT_VERSION = "0.0.0.dev0"
 EVERY_MODEL = "*"
+# What each `layout` adds to the flags of C and C++. When a function and each of its loops start a
+# cache line, no edit elsewhere moves a loop within its lines. GCC and Clang both know these.
+LAYOUT_FLAGS = {"aligned": ["-falign-functions=64", "-falign-loops=64"], "shipped": []}
+
+_Procedure = TypeVar("_Procedure", bound="Procedure")
+
+# Google Benchmark's flags, our plugin for pytest, or our wrapper of Triton's `do_bench`.
+Driver = Literal["", "flags", "pytest", "do_bench"]
 
 
 class Build(Struct, frozen=True):
@@ -51,17 +60,20 @@ class Environment(Struct, frozen=True, order=True):
         provider: The name of a `Provider`, which is also the plan's option.
         file: The workspace path of what the provider reads.
         python: The version that replaces the file's own; empty for none.
+        extras: Those of a uv project.
     """
 
     provider: str
     file: str
     python: str = ""
+    extras: tuple[str, ...] = ()
 
 
 class Platform(Struct, frozen=True):
     """Where a case runs.
 
     Attributes:
+        processor: What its variant is built for, as Linux names it; empty if that is not known.
         gpu: Its cases lease a device.
         accelerator: The maker of that device, or `none`; empty if the plan does not say.
         device_variable: The variable that selects its devices; empty to work it out.
@@ -85,6 +97,7 @@ class Platform(Struct, frozen=True):
     variables: dict[str, str] = {}
     host_settings: dict[str, str] = {}
     accelerator: str = ""
+    processor: str = ""
 
     @property
     def is_linux(self) -> bool:
@@ -145,9 +158,11 @@ class Sampling(Struct, frozen=True):
         cooldown: Seconds between launches.
         pin_cpus: CPU numbers, or `["auto"]` for one allowed CPU; empty for no pinning.
         conversing: The workload speaks the bench protocol.
+        driver: What makes it take turns, if it is the suite of another tool.
         turns: Where it does, both sides are alive at once and take turns.
         only_metrics: `metrics` holds whole titles, and even the first pair times no others.
         fresh_caches: Each launch gets empty caches for compiled and autotuned kernels.
+        layout: A key of LAYOUT_FLAGS. With `aligned`, data is shifted between launches too.
     """
 
     warmup: int = 0
@@ -161,6 +176,13 @@ class Sampling(Struct, frozen=True):
     turns: bool = True
     fresh_caches: bool = False
     only_metrics: bool = False
+    layout: str = "aligned"
+
+    @property
+    def copts(self) -> list[str]:
+        return LAYOUT_FLAGS[self.layout]
+
+    driver: Driver = ""
 
 
 class Accuracy(Struct, frozen=True):
@@ -191,15 +213,17 @@ class Criteria(Struct, frozen=True):
         tolerances: Patterns of the series that have another than those two.
         inconclusive: `pass` or `fail`.
         control_outputs: Also hold the outputs against the control's.
+        excuses_result_npy: The plan says that a result.npy need not be judged.
         closeness: What `outputs` allows, by pattern. Each pattern is in `output_patterns`.
         golden_label: The Bazel target that holds golden named outputs; empty for none.
         timing_optional: Only a comparison of commits asks for `timing`, so there may be none.
         results_optional: A launch that exits 0 need not report anything.
-        series_may_vanish: A series that some launches lack is inconclusive, and no error.
+        measures_again: A stored baseline has several launches, and one slow launch does not fail.
         patterns: Those of series, from every option that gives any.
         baseline_platform: Whose goldens give outputs and efficiency; empty for the case's own.
         launch_statistic: What stands for one launch's samples.
-        shares_run_rate: The plan leaves its `false_alarm_rate` and `max_pairs` to us.
+        shares_run_rate: The plan leaves its `false_alarm_rate` to us.
+        budget_follows_rate: The same for `max_pairs`.
     """
 
     timing: bool = True
@@ -211,15 +235,16 @@ class Criteria(Struct, frozen=True):
     limits: list[Limit] = []
     quarantine: Quarantine | None = None
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE
-    inconclusive: str = "pass"
+    inconclusive: str = "fail"
     control_outputs: bool = False
-    named_outputs: Demand = "unset"
+    named_outputs: Demand = "optional"
+    excuses_result_npy: bool = False
     closeness: dict[str, Closeness] = {}
     output_patterns: list[Obligation] = []
     golden_label: str = ""
     timing_optional: bool = False
     results_optional: bool = False
-    series_may_vanish: bool = False
+    measures_again: bool = True
     patterns: list[Obligation] = []
     expected: str = ""
     skip: bool = False
@@ -229,6 +254,7 @@ class Criteria(Struct, frozen=True):
     baseline_flops: float | None = None
     launch_statistic: str = MEDIAN
     shares_run_rate: bool = True
+    budget_follows_rate: bool = True
 
     @property
     def golden_outputs(self) -> bool:
@@ -240,25 +266,87 @@ class Criteria(Struct, frozen=True):
 
     @property
     def has_named_outputs(self) -> bool:
-        return self.named_outputs in ("required", "optional")
+        return self.named_outputs != "ignored"
 
 
-class Case(Struct, frozen=True):
-    """One suite, workload, platform and set of parameters.
+class Procedure(Struct, frozen=True, kw_only=True):
+    """How a workload is launched, read and judged.
+
+    A `Case` has the plan's, and an `Experiment` the one in force.
+
+    Attributes:
+        explain_minutes: How long a red result may be profiled; 0 for not at all.
+        accuracy: None unless its format is a table of models.
+        waivers: Those that name its case, whether or not they still hold.
+    """
+
+    timeout_minutes: float = 20.0
+    explain_minutes: float = 0.0
+    retry: int = 0
+    reading: Reading = Reading()
+    sampling: Sampling = Sampling()
+    accuracy: Accuracy | None = None
+    criteria: Criteria = Criteria()
+    waivers: list[Waiver] = []
+
+    @property
+    def has_control(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def paired(self) -> bool:
+        """Whether it is timed against a control."""
+        return self.has_control and self.criteria.timing
+
+    @property
+    def longest_seconds(self) -> float:
+        """What all its launches may take together."""
+        return 60 * (self.timeout_minutes * (self.retry + 1) + self.explain_minutes)
+
+    @property
+    def own_series(self) -> list[str]:
+        """Those of the runner's own series that the plan names."""
+        named = [*self.reading.metrics, *(limit.pattern for limit in self.criteria.limits)]
+        return [name for name in OWN_UNITS if name in named]
+
+    @property
+    def compares_control_outputs(self) -> bool:
+        return self.has_control and self.criteria.control_outputs
+
+    @property
+    def judges_named_outputs(self) -> bool:
+        criteria = self.criteria
+        return criteria.has_named_outputs and (criteria.outputs or self.compares_control_outputs)
+
+    @property
+    def needs_control_outputs(self) -> bool:
+        """The control's are the reference for named outputs that have no other."""
+        return self.compares_control_outputs or (self.has_control and self.judges_named_outputs)
+
+    def sharing(self: _Procedure, false_alarm_rate: float) -> _Procedure:
+        """Returns it with its share of the run's rate, and the pairs that this takes.
+
+        One that has no control stays as it is, and so stays cached when the share changes.
+        """
+        if not self.paired:
+            return self
+        criteria, sampling = self.criteria, self.sampling
+        if criteria.shares_run_rate:
+            criteria = replace(criteria, false_alarm_rate=false_alarm_rate)
+        if criteria.budget_follows_rate:
+            sampling = replace(sampling, max_pairs=pair_budget(criteria.false_alarm_rate))
+        return replace(self, criteria=criteria, sampling=sampling)
+
+
+class Case(Procedure, frozen=True):
+    """One suite, workload, platform and set of parameters, as the plan has it.
 
     Attributes:
         label: The name of its `py_test`, such as `infer/resnet50/cpu/bs32`.
         data: Workspace paths, globs or labels.
         pass_env: Names of host variables that reach the workload.
-        explain_minutes: How long a red result may be profiled; 0 for not at all.
         device_count: Devices to lease, on a GPU platform.
-        accuracy: None unless its format is a table of models.
-        mistakes: Those of the plan that would make its verdict mean nothing. It is not launched.
-        waivers: Those that name it, whether or not they still hold.
-        control_is_commit: Its control is the treatment's command, with another commit's files.
-        control_environment: The other commit's environment, where that is not `environment`.
-        control_caveat: Why the control lacks its own commit's environment; empty if it has it.
-        control_is_identical: The runner found both sides to be one build, so nothing is timed.
+        absent_data: Those of `data` that matched nothing when the plan was read.
     """
 
     id: CaseId
@@ -271,26 +359,13 @@ class Case(Struct, frozen=True):
     data: list[str] = []
     environment: Environment | None = None
     pass_env: list[str] = []
-    timeout_minutes: float = 20.0
-    explain_minutes: float = 0.0
-    retry: int = 0
     shards: int = 1
     device_count: int = 1
-    reading: Reading = Reading()
-    sampling: Sampling = Sampling()
-    accuracy: Accuracy | None = None
-    criteria: Criteria = Criteria()
-    mistakes: list[str] = []
-    waivers: list[Waiver] = []
-    control_is_commit: bool = False
-    control_environment: Environment | None = None
-    control_caveat: str = ""
-    control_is_identical: bool = False
+    absent_data: list[str] = []
 
     @property
-    def longest_seconds(self) -> float:
-        """What all its launches may take together."""
-        return 60 * (self.timeout_minutes * (self.retry + 1) + self.explain_minutes)
+    def has_control(self) -> bool:
+        return self.control is not None
 
     @property
     def flags(self) -> list[str]:
@@ -301,108 +376,3 @@ class Case(Struct, frozen=True):
     @property
     def runs_by_default(self) -> bool:
         return self.platform.is_linux and not self.platform.gpu
-
-    @property
-    def paired(self) -> bool:
-        """Whether it is timed against a control."""
-        return self.control is not None and self.criteria.timing and not self.control_is_identical
-
-    @property
-    def takes_turns(self) -> bool:
-        if DEVICE_MEMORY in self.own_series or DEVICE_ENERGY in self.own_series:
-            return False  # A card cannot tell two live sides apart.
-        return self.paired and self.sampling.conversing and self.sampling.turns
-
-    @property
-    def own_series(self) -> list[str]:
-        """Those of the runner's own series that the plan names."""
-        named = [*self.reading.metrics, *(limit.pattern for limit in self.criteria.limits)]
-        return [name for name in OWN_UNITS if name in named]
-
-    @property
-    def is_quarantined(self) -> bool:
-        """Whether the whole case is."""
-        quarantine = self.criteria.quarantine
-        return quarantine is not None and not quarantine.ended and not quarantine.metrics
-
-    @property
-    def quarantined_metrics(self) -> list[str]:
-        quarantine = self.criteria.quarantine
-        return quarantine.metrics if quarantine and not quarantine.ended else []
-
-    def series_in(self, observation: Observation) -> list[Series]:
-        """Returns the workload's series and, if it ran to its end, those of `own_series`."""
-        given = observation.measured.series
-        unreadable = observation.problem and not observation.empty
-        if not (names := self.own_series) or not observation.completed or unreadable:
-            return given
-        taken = {series.name for series in given}
-        return [*given, *own_series(observation.launch, [n for n in names if n not in taken])]
-
-    def judged(self, series: Iterable[Series]) -> list[Series]:
-        """Returns those that can fail against the reference."""
-        left_out = [NOT + pattern for pattern in self.quarantined_metrics]
-        return selected(series, [*self.reading.metrics, *left_out])
-
-    def tolerance_for(self, series: Series) -> float:
-        """Its very name decides, then the first pattern that matches."""
-        criteria = self.criteria
-        if tolerances := criteria.tolerances:
-            for pattern in (series.title, series.name, *tolerances):
-                if pattern in tolerances and matches(series, pattern):
-                    return tolerances[pattern]
-        # PlaidML's lax threshold for stored results is meant for times.
-        is_strict = self.control is not None or series.name in OWN_UNITS
-        return criteria.tolerance if is_strict else criteria.stored_tolerance
-
-    def waiver_for(self, series: Series) -> Waiver | None:
-        """Returns the one that holds and accepts the most, if that is more than the tolerance."""
-        title = series.title
-        holding = [waiver for waiver in self.waivers if waiver.holds and title in waiver.up_to]
-        widest = max(holding, key=lambda waiver: waiver.up_to[title], default=None)
-        return widest if widest and widest.up_to[title] > 1 + self.tolerance_for(series) else None
-
-    @property
-    def compares_control_outputs(self) -> bool:
-        return self.control is not None and self.criteria.control_outputs
-
-    @property
-    def judges_named_outputs(self) -> bool:
-        criteria = self.criteria
-        return criteria.has_named_outputs and (criteria.outputs or self.compares_control_outputs)
-
-    @property
-    def needs_control_outputs(self) -> bool:
-        """The control's are the reference for named outputs that have no other."""
-        return self.compares_control_outputs or bool(self.control and self.judges_named_outputs)
-
-    @property
-    def obligations(self) -> list[Obligation]:
-        criteria = self.criteria
-        obligations = [LAUNCH, *criteria.patterns]
-        if criteria.timing:
-            obligations.append(TIMING)
-        if criteria.outputs and not criteria.needs_series:
-            obligations.append(CORRECTNESS)
-        if criteria.golden_outputs:
-            obligations.append(Obligation("outputs", "golden"))
-        if self.compares_control_outputs:
-            obligations.append(Obligation("outputs", "control"))
-        if self.judges_named_outputs and criteria.named_outputs == "required":
-            obligations += [NAMED_OUTPUTS, *criteria.output_patterns]
-        if self.accuracy and (criteria.timing or criteria.outputs):
-            obligations += [Obligation("row", model) for model in self.accuracy.models]
-        return obligations
-
-    def sharing(self, false_alarm_rate: float) -> Case:
-        """Returns the case with its share of the run's rate, and the pairs that this takes.
-
-        One that has no control stays as it is, and so stays cached when the share changes.
-        """
-        if not (self.paired and self.criteria.shares_run_rate):
-            return self
-        return replace(
-            self,
-            criteria=replace(self.criteria, false_alarm_rate=false_alarm_rate),
-            sampling=replace(self.sampling, max_pairs=pair_budget(false_alarm_rate)),
-        )

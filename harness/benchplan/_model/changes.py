@@ -10,11 +10,11 @@ from benchplan._model.scale import SPEED, Scale, scale_of
 from benchplan._model.series import EXECUTION, Series
 from benchplan._model.verdict import Comparison
 
-NO_CHANGE = "no change"
-# A series that is `same` has its estimate spelled out past this factor, as tolerances can be wide.
-_WORTH_SAYING = 1.05
-_NEWS = ("slower", "inconclusive", "faster", "changed")
-_UNCOMPARED = {"invalid": "not comparable", "missing": "missing", "added": "new"}
+NO_CHANGE, _NOT_PROVED = "no change", "no proved change"
+# Past this factor, the two figures of a series that is `same` plainly differ.
+_VISIBLE = 1.05
+_NEWS = ("slower", "changed", "inconclusive", "faster")
+_UNCOMPARED = {"invalid": "not comparable", "missing": "lost", "added": "new"}
 _EXCUSED = {"waiver": "waived", "quarantine": "quarantined"}
 _ORDER = (*_NEWS, *_UNCOMPARED, "same")
 
@@ -52,6 +52,18 @@ class SeriesChange(NamedTuple):
         return max(slowdown, 1 / slowdown) if slowdown else math.inf
 
     @property
+    def before(self) -> float | None:
+        """The reference as it is shown beside a proved factor, which the two figures must give.
+
+        That factor is a median over pairs, and the ratio of two medians can be another.
+        """
+        row = self.row
+        is_proved = row.pairs and self.is_news and row.verdict != "inconclusive"
+        if not (is_proved and row.slowdown and row.current):
+            return row.reference
+        return row.current * (row.slowdown if row.better == "higher" else 1 / row.slowdown)
+
+    @property
     def words(self) -> str:
         return f"{self._change} ({self.excuse})" if self.excuse else self._change
 
@@ -60,15 +72,16 @@ class SeriesChange(NamedTuple):
         row = self.row
         if row.verdict in _UNCOMPARED:
             return _UNCOMPARED[row.verdict]
+        if row.verdict == "inconclusive":
+            return row.verdict
+        if row.verdict == "same":
+            is_still = row.reference == row.current or self.size < _VISIBLE
+            return NO_CHANGE if is_still else _NOT_PROVED
         if not row.slowdown:
-            moved = row.reference != row.current
-            return f"from {row.reference or 0:g} to {row.current or 0:g}" if moved else NO_CHANGE
+            return f"from {row.reference or 0:g} to {row.current or 0:g}"
         said = self.scale.say(row.slowdown)
-        if row.verdict == "slower" and row.slowdown < 1:  # The plan demands a speed-up.
-            return f"only {said}"
-        if row.verdict == "same" and self.size < _WORTH_SAYING:
-            return NO_CHANGE
-        return f"about {said}" if row.verdict in ("same", "inconclusive") else said
+        demands_a_gain = row.verdict == "slower" and row.slowdown < 1
+        return f"only {said}" if demands_a_gain else said
 
     @property
     def interval(self) -> str:
@@ -98,12 +111,9 @@ def headline(changes: list[SeriesChange]) -> str:
     if not compared:
         return ""
     first = compared[0]
-    if len(compared) == 1 or first.words == NO_CHANGE:
+    if len(compared) == 1 or not first.is_news:
         return first.words
-    alike = 1
-    if first.is_news and first.row.verdict != "inconclusive":
-        kind = first.verdict, first.scale
-        alike = sum((change.verdict, change.scale) == kind for change in compared)
+    alike = sum((c.verdict, c.scale) == (first.verdict, first.scale) for c in compared)
     start = "up to " if alike > 1 and first.words[0].isdigit() else ""
     return f"{start}{first.words} in {alike:,} of {len(compared):,} series"
 
@@ -112,7 +122,8 @@ def _of_a_bare_ratio(report: Report) -> list[SeriesChange]:
     """A report of PlaidML's harness has a ratio, and no series."""
     if not report.ratio or report.ratio < 0:
         return []
-    too_slow = any(finding.kind == "performance" for finding in report.findings)
+    # It does not say what kind its failures are.
+    too_slow = report.status == "FAIL" and 1 / report.ratio > _VISIBLE
     row = Comparison(
         EXECUTION,
         "slower" if too_slow else "same",

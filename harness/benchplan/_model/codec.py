@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
@@ -20,15 +22,19 @@ class NewerFormatError(ValueError):
 
 
 def encode(value: object) -> Any:
-    return msgspec.to_builtins(value)
+    return msgspec.to_builtins(value, enc_hook=os.fspath)
 
 
 def decode(data: object, kind: type[T]) -> T:
     """Raises ValueError, with the place and the cause, for data of another shape."""
     try:
-        return msgspec.convert(data, kind)
+        return msgspec.convert(data, kind, dec_hook=_path)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
+
+
+def _path(kind: type, value: Any) -> object:
+    return Path(value) if kind is Path else value
 
 
 class StoredFormat(Generic[T]):

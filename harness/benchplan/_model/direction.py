@@ -11,7 +11,7 @@ from benchplan._model.matching import matches
 from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.series import Series
 
-# `guess` counts as lower.
+# A change in a `guess` fails either way. Its ratios are given as if lower were better.
 Direction = Literal["higher", "lower", "guess"]
 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
@@ -54,29 +54,56 @@ _TIME = _any_word(_TIMES, "[num]s|secs?|seconds")
 _MISHAPS = "errors?|loss|miss(es)?|faults?|failures?|stalls?"
 _MISHAP = _any_word(_MISHAPS)
 _PLAIN_COSTS = "memory|rss|alloc(ation)?s?|(re)?compil(e|ation)s|graph breaks|overhead|perplexity"
-_COST = _any_word(_PLAIN_COSTS, "mem|size|bytes|cycles|instructions|energy|power")
+_COST = _any_word(_PLAIN_COSTS, "mem|bytes|cycles|instructions|energy|power")
 # After a good word, these say what is measured; `size` or `bytes` may be only a parameter.
 _CONTRARY = _any_word(_TIMES, _PLAIN_COSTS)
 _COST_UNIT = re.compile(r"[mk]?[JW]|cycles|instructions")
 # A cost such as memory may be only the subject of one of these.
 _VAGUE = _any_word("rate|ratio|busy|eff|score")
+# A difference in a quantity, or what is left of it, need not be better the same way as itself.
+_DERIVED = _any_word(
+    "(drop|gap|delta|diff|reduction|gain|improvement|degradation|scale|free)( pct| percent)? *$",
+    "savings?|saved|headroom|avail(able)?|remaining",
+    "free( [a-z]+)? mem(ory)?|(inverse|reciprocal) throughput",
+)
 _COUNT = _any_word(_MISHAPS, "count|calls|num|alloc(ation)?s")
 _CLOCK_UNIT = re.compile(r"(clock ?)?(tick|cycle|clock)s?", re.IGNORECASE)
 
 
 def direction_of(series: Series, direction: Mapping[str, str]) -> Direction:
-    """The first matching pattern of `direction` decides, then the workload, unit and name."""
+    """The firmer of the plan's word and the series' own decides. If equals disagree, none does.
+
+    The plan's is firmest by the exact name, and weakest by `*`. The series' is firmer in what the
+    workload or the unit says than in its name.
+    """
     if series.aside and series.name in OWN_UNITS:
-        return "lower"  # `direction: higher` speaks of what the workload gives.
-    for pattern, better in direction.items():
-        if matches(series, pattern):
-            return "higher" if better == "higher" else "lower"
+        return "lower"
+    stated = _stated(series)
+    own = stated or _from_name(series)
+    pattern = next((pattern for pattern in direction if matches(series, pattern)), None)
+    if pattern is None:
+        return own
+    said: Direction = "higher" if direction[pattern] == "higher" else "lower"
+    if own in (said, "guess") or pattern in (series.name, series.title):
+        return said
+    if pattern == "*":
+        return stated or "guess"
+    return "guess" if stated else said
+
+
+def _stated(series: Series) -> Direction | None:
     if series.better:
         return "higher" if series.better == "higher" else "lower"
     if units.is_time(series.unit):
         return "lower"
     if _has_rate_unit(series):
         return "guess" if re.search(_MISHAP, _words(series.unit)) else "higher"
+    return None
+
+
+def _from_name(series: Series) -> Direction:
+    if re.search(_DERIVED, _words(series.name)):
+        return "guess"
     words = _words(f"{series.name} {series.unit}")
     costly_unit = units.is_size(series.unit) or bool(_COST_UNIT.fullmatch(series.unit))
     if good := list(re.finditer(_GOOD, words)):
@@ -109,6 +136,9 @@ def is_time(series: Series) -> bool:
 def is_speed(series: Series, direction: Mapping[str, str]) -> bool:
     """Whether it is work over time, which cannot be 0 if any work was timed."""
     is_rate = _has_rate_unit(series) or re.search(_RATE, _words(series.name))
+    # Goodput counts only the work that met its deadline, which may be none.
+    if "goodput" in series.name.lower():
+        return False
     return bool(is_rate) and higher_is_better(series, direction)
 
 

@@ -52,6 +52,31 @@ class Difference(Struct, frozen=True):
     treatment: str
 
 
+class KernelCode(Struct, frozen=True):
+    """What one kernel's machine code takes.
+
+    Attributes:
+        spills: The instructions that load or store local memory, which is where registers spill.
+        stack_bytes: The local memory of one thread.
+        shared_bytes: The shared memory of one block, without what its launch adds.
+    """
+
+    registers: int
+    spills: int
+    stack_bytes: int
+    shared_bytes: int
+    instructions: int
+
+
+class KernelChange(Struct, frozen=True):
+    """A CUDA kernel whose machine code differs. A side that lacks it has None."""
+
+    name: str
+    architecture: str
+    control: KernelCode | None
+    treatment: KernelCode | None
+
+
 class Explanation(Struct, frozen=True):
     """`parts` are ranked, with the largest share first. `profiler` is empty if none worked."""
 
@@ -59,11 +84,16 @@ class Explanation(Struct, frozen=True):
     parts: list[Part] = []
     differences: list[Difference] = []
     notes: list[str] = []
+    kernels: list[KernelChange] = []
 
     @property
     def leads(self) -> list[str]:
         """The first few findings, each as a line, for where there is no room for a table."""
-        return [_lead(part) for part in self.parts[:_LEADS] if part.share > 0] or self.notes
+        leads = [_lead(part) for part in self.parts[:_LEADS] if part.share > 0] or self.notes
+        if names := list(dict.fromkeys(kernel.name for kernel in self.kernels)):
+            others = f" and of {len(names) - 1} more" if names[1:] else ""
+            return [*leads, f"the machine code of {names[0]}{others} differs"]
+        return leads
 
 
 def _lead(part: Part) -> str:

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from xml.etree import ElementTree
 
 from benchplan._base.markup import printable
-from benchplan._model.outcome import outcome_of
-from benchplan._model.report import Report
+from benchplan._model.report import Report, outcome_of
 
 
 def junit_xml(reports: Iterable[Report]) -> str:

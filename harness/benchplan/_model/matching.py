@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -15,10 +16,13 @@ from benchplan._model.verdict import Comparison
 OCCURRENCE = "occurrence"
 # Starts a pattern of `metrics` that leaves series out.
 NOT = "!"
+# The work of an iteration may vary by this share, as an average over varied inputs does.
+_SAME_WORK = 0.01
 
 Pair = tuple[Series | None, Series | None]
 
 _INTEGER = re.compile(r"([+-]?\d{1,30})(?:\.0*)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,'\u2019]\d{2,3})*([,'\u2019])\d{3}(\.\d*)?")
 _REAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?")
 _PUNCTUATION = re.compile(r"[\W_]+")
 
@@ -82,8 +86,10 @@ def plain_key(key: str) -> str:
 
 
 def plain_value(value: str) -> str:
-    """Returns a parameter's value without letter case and spaces, and `1.0` as `1`."""
+    """Returns a parameter's value without letter case and spaces, and `1,024.0` as `1024`."""
     text = "".join(value.casefold().split())
+    if grouped := _THOUSANDS.fullmatch(text):
+        text = text.replace(grouped[2], "")
     if integer := _INTEGER.fullmatch(text):
         return str(int(integer[1]))
     return f"{float(text):.15g}" if _REAL.fullmatch(text) else text
@@ -105,6 +111,26 @@ def pair_up(reference: list[Series], current: list[Series]) -> list[Pair]:
     ]
     taken = set(partners.values())
     return pairs + [(old, None) for position, old in enumerate(reference) if position not in taken]
+
+
+def pair_exactly(control: list[Series], treatment: list[Series]) -> list[Pair]:
+    """Like `pair_up`, for two builds of one program: any other spelling is other work."""
+    olds = {identity(series): series for series in control}
+    pairs: list[Pair] = [(olds.pop(identity(series), None), series) for series in treatment]
+    return pairs + [(series, None) for series in olds.values()]
+
+
+def without_restated(pairs: list[Pair]) -> list[Pair]:
+    """Leaves out each figure that only says again what one of the times here says."""
+    names = {series.name for pair in pairs for series in pair if series}
+
+    def is_restated(old: Series | None, new: Series | None) -> bool:
+        works = [series.work for series in (old, new) if series and series.work]
+        if works and not math.isclose(works[0], works[-1], rel_tol=_SAME_WORK):
+            return False
+        return any(series and series.restates in names for series in (old, new))
+
+    return [pair for pair in pairs if not is_restated(*pair)]
 
 
 def _rows(series_list: list[Series]) -> list[_Row]:
@@ -135,7 +161,9 @@ def _look_alikes(olds: list[_Row], news: list[_Row]) -> Iterable[tuple[list[_Row
 
 def _pair_look_alikes(olds: list[_Row], news: list[_Row]) -> Iterator[tuple[_Row, _Row]]:
     distinct = [len({(row.name, row.params) for row in side}) for side in (olds, news)]
-    if len(olds) == len(news) and 1 in distinct:
+    before, now = ({key for row in side for key, _ in row.params} for side in (olds, news))
+    # Where one parameter has replaced another, the work may be other work.
+    if len(olds) == len(news) and 1 in distinct and (before <= now or now <= before):
         # One side has nothing but their order to tell its rows apart.
         yield from zip(olds, news, strict=True)
         return

@@ -63,6 +63,11 @@ class Obligation(Struct, frozen=True):
     required: bool = True
 
     @property
+    def option(self) -> str:
+        """The option that gives this pattern."""
+        return "outputs" if self.kind == "output" else self.kind
+
+    @property
     def unmet(self) -> str:
         """What to tell the user if it is left over."""
         if self.subject in OWN_UNITS and self.kind in ("metrics", "tolerance", "limits"):

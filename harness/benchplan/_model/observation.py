@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, Protocol
 
 from msgspec import Struct, field
 
 from benchplan._model.codec import Finite
 from benchplan._model.health import Health
 from benchplan._model.outputs import NamedOutputs
-from benchplan._model.series import Measurements
+from benchplan._model.series import Measurements, Series
 
 SideName = Literal["treatment", "control"]
 How = Literal["exited", "timeout", "abandoned", "unstarted"]
@@ -109,7 +109,10 @@ class Observation(Struct, frozen=True):
         empty: That problem is only that it reported nothing.
         outputs: A comparison with the control belongs to whichever launch made it possible.
         named: The same for named outputs; None where none are there or expected.
-        unjudged: A warning for each file that looks like an output, and is not judged.
+        unjudged: What to say of each file that looks like an output, and was not judged.
+        unsteady: The outputs that differ from its own side's launch before. Only a launch that
+            looks into a difference between the sides has these, or `wrong`.
+        wrong: The outputs that fail against its own computed references, or the goldens.
     """
 
     launch: Launch = Launch()
@@ -120,6 +123,8 @@ class Observation(Struct, frozen=True):
     outputs: list[OutputSummary] = []
     named: NamedOutputs | None = None
     unjudged: list[str] = []
+    unsteady: list[str] = []
+    wrong: list[str] = []
 
     @property
     def side(self) -> SideName:
@@ -129,3 +134,23 @@ class Observation(Struct, frozen=True):
     def completed(self) -> bool:
         """Whether it ran to its end, and so should have left its outputs."""
         return self.ending.clean and self.measured.exception is None
+
+
+class Referee(Protocol):
+    def is_broken(self, observation: Observation) -> bool:
+        """Whether no further launch of that side could lead to a pass."""
+
+    def wants_more(self, *observations: Observation) -> bool:
+        """Takes the next measured launch or, against a control, the next pair of them."""
+
+    def measures_again(self, observations: list[Observation]) -> bool:
+        """Whether a case without a control, which has had its launches, would gain by another."""
+
+    def is_open(self, series: Series) -> bool:
+        """Whether timing this series again could change the verdict."""
+
+    def looks_changed(self) -> bool:
+        """Whether the pairs so far put an undecided series beyond its tolerance."""
+
+    def progress(self) -> str:
+        """Returns a line on the launches so far; empty if there is nothing to say."""

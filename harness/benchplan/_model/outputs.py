@@ -7,11 +7,18 @@ from typing import Literal
 
 from msgspec import Struct
 
+from benchplan._model.codec import StoredFormat
+
 # In `{results}`, and the first also in a case's folder of goldens.
 OUTPUTS_FOLDER, REFERENCES_FOLDER = "outputs", "references"
+# In `{results}`. It has those two in a folder for each checked call of a series but the first.
+CALLS_FOLDER = "calls"
 
-# `optional` judges those that are there. `unset` judges none, and warns of any that are there.
-Demand = Literal["required", "optional", "unset", "ignored"]
+# Beside a case's goldens.
+DTYPES_FILE = "dtypes.json"
+
+# `optional` judges those that are there.
+Demand = Literal["required", "optional", "ignored"]
 Against = Literal["computed", "golden", "control"]
 
 
@@ -25,6 +32,15 @@ class Closeness(Struct, frozen=True):
     rtol: float | None = None
     atol: float | None = None
     mismatch: float = 0.0
+
+
+class Dtypes(Struct):
+    """Those of the outputs that have a computed reference, by name, as `accept` saw them."""
+
+    dtypes: dict[str, str]
+
+
+DTYPES = StoredFormat(Dtypes)
 
 
 class Layout(Struct, frozen=True):
@@ -45,9 +61,10 @@ class Difference(Struct):
     """How the elements of an output differ from those of a reference.
 
     Attributes:
+        atol: The plan's, or else the default for the `worst` element.
         count: How many lie outside `rtol` and `atol`. `worst` is the one that is furthest off.
         new_nonfinite: How many of those are NaN or infinite.
-        has_numbers: The reference holds something other than NaN.
+        has_numbers: The reference holds a finite element.
         largest: The largest finite magnitude in the reference.
         has_nonzero: The output holds a finite number other than 0.
     """
@@ -84,11 +101,13 @@ class NamedOutputs(Struct):
 
     Attributes:
         names: Those that the launch wrote; None if it is the control's.
+        new: Those of the treatment that the control lacks.
         problem: Why a file could not be read, which ended the comparisons.
     """
 
     names: list[str] | None = None
     comparisons: list[OutputComparison] = []
+    new: list[str] = []
     problem: str = ""
     problem_is_golden: bool = False
 

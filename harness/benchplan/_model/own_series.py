@@ -10,6 +10,17 @@ from benchplan._model.series import Series
 PROCESS_MEMORY = "process peak_memory"
 DEVICE_MEMORY, DEVICE_ENERGY = "device peak_memory", "device energy"
 OWN_UNITS = {PROCESS_MEMORY: "B", DEVICE_MEMORY: "B", DEVICE_ENERGY: "J"}
+# The keys of `variants`, for a series that is timed on a GPU.
+DEVICE_CLOCK, HOST_CLOCK = "device clock", "host clock"
+
+
+def first_call(name: str) -> str:
+    return f"{name} first call"
+
+
+def host_series(name: str) -> str:
+    """Names the host's time for one call of a series that is timed on a GPU."""
+    return f"{name} host"
 
 
 def own_series(launch: Launch, names: Iterable[str]) -> list[Series]:

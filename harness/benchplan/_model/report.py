@@ -1,17 +1,19 @@
 """report.json: the stored outcome of one case, or of one shard of it."""
 
-# A Struct copies an empty default for each instance; ruff sees that of direct subclasses only.
-# ruff: noqa: RUF012
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from benchplan._model.case import Case
+from benchplan._model.case import Case, Procedure
 from benchplan._model.case_id import CaseId
 from benchplan._model.codec import Finite, Json, StoredFormat, decode
 from benchplan._model.explanation import Explanation
 from benchplan._model.rules import Quarantine
 from benchplan._model.verdict import Verdict
+
+# A Struct copies an empty default for each instance; ruff sees that of direct subclasses only.
+# ruff: noqa: RUF012
+
 
 # What lies in the folder of one result, beside the workload's own files.
 REPORT_FILE = "report.json"
@@ -34,8 +36,9 @@ class Report(Verdict):
         inputs: Digest of all that the case ran on; it tells this build's result from an older one.
         hardware: One line that is equal on machines whose timings can be compared.
         changed_packages: The control's version and the treatment's, each empty if it has none.
+        control_digest: Of all that the control ran, if one was timed.
         stamp: Commit, user and build URL. Bazel tests leave it empty, to be cacheable.
-        base: The kind of its reference, and digests of that; empty unless a series got worse.
+        base: The kind of its reference, and digests of that; empty unless it `is_worse`.
     """
 
     case: CaseId
@@ -64,27 +67,32 @@ class Report(Verdict):
     stamp: dict[str, str] = {}
     quarantine: Quarantine | None = None
     base: dict[str, str] = {}
+    control_digest: str = ""
 
     @classmethod
-    def for_case(cls, case: Case, label: str, shard: int = 0) -> Report:
+    def for_case(
+        cls, case: Case, label: str, shard: int = 0, procedure: Procedure | None = None
+    ) -> Report:
         """Returns a report that names the case, and is an ERROR until something is judged."""
+        procedure = procedure or case
         return cls(
             case.id,
             status="ERROR",
             shard=shard,
             shards=case.shards,
             label=label,
-            soft_fail=case.criteria.soft_fail,
-            compare=case.criteria.timing or case.criteria.outputs,
-            format=case.reading.format,
-            direction=case.reading.direction,
-            quarantine=case.criteria.quarantine,
+            soft_fail=procedure.criteria.soft_fail,
+            compare=procedure.criteria.timing or procedure.criteria.outputs,
+            format=procedure.reading.format,
+            direction=procedure.reading.direction,
+            quarantine=procedure.criteria.quarantine,
         )
 
     @property
     def is_worse(self) -> bool:
-        """Whether any series got worse than its reference, beyond the tolerance."""
-        return any(row.verdict == "slower" for row in self.comparisons)
+        """Whether any series got worse than its reference, was lost, or is faster without proof."""
+        rows = self.comparisons
+        return bool(self.lost) or any(row.verdict == "slower" or row.unproved for row in rows)
 
     @property
     def folder(self) -> str:
@@ -129,3 +137,40 @@ class Report(Verdict):
 
 
 _STORED = StoredFormat(Report)
+
+
+class Outcome(NamedTuple):
+    """A status, refined. The symbol lets a reader tell outcomes apart without colour."""
+
+    key: str
+    word: str
+    symbol: str
+
+
+# Worst first.
+OUTCOMES = {
+    outcome.key: outcome
+    for outcome in (
+        Outcome("fail", "failed", "\N{MULTIPLICATION X}"),
+        Outcome("error", "errored", "!"),
+        Outcome("inconclusive", "inconclusive", "?"),
+        Outcome("soft_fail", "soft-failed", "\N{WHITE UP-POINTING TRIANGLE}"),
+        Outcome("flaky", "flaky", "~"),
+        Outcome("excused", "excused", "\N{EN DASH}"),
+        Outcome("pass", "passed", "\N{CHECK MARK}"),
+        Outcome("unreachable", "not run", "\N{WHITE CIRCLE}"),
+    )
+}
+
+
+def outcome_of(report: Report) -> Outcome:
+    if report.status == "PASS":
+        return OUTCOMES["flaky" if report.flaky else "pass"]
+    if report.status != "SKIP" and not report.red:
+        return OUTCOMES["soft_fail"]
+    severities = ("error", "failure") if report.red else ("excused",)
+    kinds = {finding.kind for finding in report.findings if finding.severity in severities}
+    # No other excuse may hide that the gate did not decide.
+    if kinds == {"inconclusive"} or ("inconclusive" in kinds and not report.red):
+        return OUTCOMES["inconclusive"]
+    return OUTCOMES[report.status.lower() if report.red else "excused"]

@@ -12,6 +12,9 @@ from benchplan._model.codec import Finite
 # A waiver accepts this much beyond what was measured, as the next measurement will differ.
 WAIVER_HEADROOM = 0.05
 
+# A speed-up beyond this factor is more often a kernel that has stopped doing its work.
+TRUSTED_SPEED_UP = 10
+
 WAIVERS_FOLDER = "waivers"
 # The key of a base that says what it is. Its other keys are digests.
 BASE_KIND = "kind"
@@ -63,7 +66,7 @@ class Quarantine(Struct, frozen=True):
 
 
 class Waiver(Struct, frozen=True):
-    """A change for the worse that was accepted.
+    """Changes for the worse, and losses, that were accepted.
 
     Attributes:
         file: Its path from the workspace root.
@@ -71,6 +74,8 @@ class Waiver(Struct, frozen=True):
         base: What it was measured against, as in `Report.base`.
         commit: The commit that gave the control, if one did.
         holds: This run is known to be held against the same base.
+        lost: What may be lost, as in `Verdict.lost`.
+        faster: Titles of the series whose speed-up needs no proof.
     """
 
     file: str
@@ -79,6 +84,8 @@ class Waiver(Struct, frozen=True):
     base: dict[str, str]
     commit: str = ""
     holds: bool = False
+    lost: list[str] = []
+    faster: list[str] = []
 
 
 class WaiverUse(Struct, frozen=True):
@@ -93,3 +100,5 @@ class WaiverUse(Struct, frozen=True):
     reason: str
     up_to: dict[str, Finite]
     state: WaiverState
+    lost: list[str] = []
+    faster: list[str] = []

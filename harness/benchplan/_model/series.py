@@ -40,6 +40,15 @@ class Series(Struct):
         better: `lower` or `higher`, where the source says which; else empty.
         aside: It is shown, and judged only if `metrics` gives its very name.
         in_turns: Each of `values` was taken next to the other side's value at the same place.
+        restates: The name of a time that says the same, as long as `work` does not change.
+        work: For such a rate, what one iteration does.
+        best: For a time or a rate without a control, its best measurement, if it had several.
+        spread: How much those differ: the range of their middle half, as a share of their median.
+        stall_factor: Its mean call over its typical call, where the runner timed the calls; else 0.
+            It is 1 unless the function itself was seen to stall now and then.
+        proof: For a script's own `bench.time`, the `arguments` of calls whose results were checked,
+            or `none`. Else empty.
+        share: For the host's time in a call on a GPU, that time over the call's; else 0.
     """
 
     name: str
@@ -55,6 +64,13 @@ class Series(Struct):
     better: str = ""
     aside: bool = False
     in_turns: bool = False
+    restates: str = ""
+    work: Finite = 0.0
+    best: Finite | None = None
+    spread: Finite = 0.0
+    stall_factor: Finite = 0.0
+    proof: str = ""
+    share: Finite = 0.0
 
     @property
     def title(self) -> str:

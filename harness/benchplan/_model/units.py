@@ -20,6 +20,7 @@ _TIMES = {
     for spelling in spellings.split()
 }
 _PREFIXES = "kmgtp"
+_LARGE_NUMBERS = ("million", "billion", "trillion")
 _SCALED = re.compile(rf"(?:([{_PREFIXES}])(i?))?(b|bytes?|bits?|flops?|ops?|hz)", re.IGNORECASE)
 _PER = re.compile(r"/|[ _-]per[ _-]", re.IGNORECASE)
 
@@ -30,6 +31,38 @@ def conversion(from_unit: str, to_unit: str) -> float:
     if from_kind != to_kind:
         raise ValueError(f"the unit {from_unit!r} cannot be converted to {to_unit!r}")
     return from_scale / to_scale
+
+
+def readable(value: float, unit: str) -> tuple[float, str]:
+    """Returns a time, a size or a large rate in the multiple of its unit that suits it."""
+    least, multiples = _multiples(unit)
+    if not (value and multiples) or abs(value) < least:
+        return value, unit
+    # What rounds to 1,000 belongs to the next.
+    fitting = [item for item in multiples if abs(value) >= item[0] * 0.9995]
+    size, name = fitting[-1] if fitting else multiples[0]
+    return value / size, name
+
+
+@functools.cache
+def _multiples(unit: str) -> tuple[float, list[tuple[float, str]]]:
+    """Returns the least value that is worth converting, and each multiple's size and name."""
+    first = _PER.split(unit)[0].strip()
+    (kind, size), rest = _term(first), unit.strip().removeprefix(first)
+    least = 0
+    names: dict[str, float] = {}
+    if kind == _TIME and size <= _TIMES["s"]:
+        names = {name: _TIMES[name.casefold()] for name in ("ns", "\N{MICRO SIGN}s", "ms", "s")}
+    elif kind in ("byte", "bit", "flop", "op") and (scaled := _SCALED.fullmatch(first)):
+        prefix, binary, base = scaled.groups()
+        base = {"byte": "B", "bit": "bit"}.get(kind, base)
+        prefixes = ("", "Ki", "Mi", "Gi", "Ti", "Pi") if binary else ("", *"kMGTP")
+        names = {f"{p}{base}": (1024 if binary else 1000) ** n for n, p in enumerate(prefixes)}
+        least = 1000 if prefix else 0  # People who chose GB/s expect to see 0.5 of them.
+    elif is_per_time(unit):
+        names = {f"{word} {first}": 1000**n * size for n, word in enumerate(_LARGE_NUMBERS, 2)}
+        least = 10**6
+    return least, [(own / size, name + rest) for name, own in names.items()]
 
 
 def is_time(unit: str) -> bool:

@@ -25,14 +25,14 @@ Interval = Annotated[list[Finite | None], Meta(min_length=2, max_length=2)]
 # Failures of these kinds say that the workload computed something wrong.
 WRONG_KINDS = ("correctness", "accuracy", "check")
 # Notes of these kinds say that a result may not mean what it seems to.
-_WARNING_KINDS = ("pattern", "direction", "resolution", "device", "build")
+_WARNING_KINDS = ("pattern", "resolution", "device")
 
 
 class Comparison(Struct):
     """One series against its reference: a stored baseline, or the control.
 
     Attributes:
-        verdict: `changed` is a fall past the tolerance, in a series whose direction is a guess.
+        verdict: `changed` is a fall past the tolerance, in a series whose direction is unknown.
         reference: The reference's typical value, converted to `unit`.
         slowdown: Above 1 is worse, whichever direction the metric has. None where one side is 0.
         interval: Bounds on `slowdown`, from the gate.
@@ -41,6 +41,8 @@ class Comparison(Struct):
         note: Why the verdict is `invalid`, or anything else worth saying of the row.
         better: `lower` or `higher`; empty where that is only a guess.
         excuse: `waiver` or `quarantine`, if the row cannot fail the case; else empty.
+        by_total: `slowdown` is that of the total time, as some calls stall.
+        unproved: It is a speed-up that needs proof or a waiver, and has no proof.
     """
 
     name: str
@@ -59,6 +61,8 @@ class Comparison(Struct):
     note: str = ""
     better: str = ""
     excuse: str = ""
+    by_total: bool = False
+    unproved: bool = False
 
     @property
     def title(self) -> str:
@@ -94,6 +98,8 @@ class Verdict(Struct, kw_only=True):
         interval: Bounds on `ratio`, when a control was run.
         false_alarm_rate: The gate's bound for this case; None when no control was run.
         patterns: For each option that gives patterns of series, whether each matched.
+        lost: What only the reference gave, waived or not, each as `series`, `check` or `output`,
+            a space and its title.
     """
 
     status: Status
@@ -114,6 +120,7 @@ class Verdict(Struct, kw_only=True):
     launches: list[Launch] = []
     patterns: dict[str, dict[str, bool]] = {}
     waivers: list[WaiverUse] = []
+    lost: list[str] = []
 
     @property
     def red(self) -> bool:
@@ -122,8 +129,8 @@ class Verdict(Struct, kw_only=True):
 
     @property
     def is_untimed(self) -> bool:
-        """Whether both sides were one build. Its figures may be those of one cold launch."""
-        return any(finding.kind == "identical" for finding in self.findings)
+        """Whether there was no other build to time. Its figures may be those of one cold launch."""
+        return any(finding.kind in ("identical", "new_case") for finding in self.findings)
 
     @property
     def reasons(self) -> list[str]:

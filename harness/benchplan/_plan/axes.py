@@ -109,9 +109,9 @@ class Overrides(Kind):
                 advice = "write it as in a label, such as dtype=float16 or dtype=float16,n=256"
                 context.diagnostics.error(item.line, f"{quoted(text)} is no combination; {advice}")
                 continue
-            if item.null or not item.value:
+            if item.null:
                 message = f"the override for {quoted(text)} is empty; indent its options under it"
-                context.diagnostics.warning(item.line, message)
+                context.diagnostics.error(item.line, message)
             selector = Selector(tuple((name, (value,)) for name, value in axes), item.line)
             overrides.append(Override(selector, self._options.read(item, text, context) or {}))
         return overrides

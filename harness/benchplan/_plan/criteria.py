@@ -1,25 +1,28 @@
-"""Resolves what a case's result must satisfy, and warns where that could measure nothing."""
+"""Resolves what a case's result must satisfy, and refuses what could never be judged."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any
 
-from benchplan._documents.diagnostics import Diagnostics, quoted
+from benchplan._documents.diagnostics import Diagnostics
 from benchplan._documents.kinds import Settings, value_of
 from benchplan._formats.format import Format
-from benchplan._gate.betting import fewest_pairs
+from benchplan._gate.evidence import fewest_pairs
 from benchplan._model.case import Case, Criteria
 from benchplan._model.matching import NOT, inclusions, matches
 from benchplan._model.obligations import CORRECTNESS, Kind, Obligation
-from benchplan._model.own_series import OWN_UNITS
+from benchplan._model.own_series import DEVICE_ENERGY, OWN_UNITS
 from benchplan._model.series import Series
 from benchplan._plan import plaidml
-from benchplan._plan.cell import Cell
-from benchplan._plan.options import UNKNOWN_KEYS
-from benchplan._plan.outputs import output_criteria
+from benchplan._plan.platforms import Cell
+from benchplan._plan.series_rules import output_criteria
 
 _EVERY_SERIES = "*"
+_ENERGY_IN_BENCH = (
+    f"'{DEVICE_ENERGY}' cannot be judged with this format, which makes fewer calls of a slower "
+    "kernel; measure a workload that does a fixed amount of work"
+)
 
 
 def resolve_criteria(
@@ -40,12 +43,12 @@ def resolve_criteria(
         timing=compare in ("yes", "timing"),
         outputs=compare in ("yes", "outputs"),
         control_outputs=value_of(control or {}, "compare_outputs", False),
-        series_may_vanish=format.free_form and not inclusions(value_of(options, "metrics", ())),
         tolerances=tolerances,
         limits=[limit for own in value_of(options, "limits", {}).values() for limit in own],
         quarantine=value_of(options, "quarantine") or None,
         patterns=_patterns(cell),
-        shares_run_rate="false_alarm_rate" not in options and "max_pairs" not in options,
+        shares_run_rate="false_alarm_rate" not in options,
+        budget_follows_rate="max_pairs" not in options,
         baseline_platform=baseline,
         baseline_flops=plaidml.flops_of(baseline, const) if baseline else None,
         **fields,
@@ -63,50 +66,47 @@ def judged_metrics(cell: Cell, format: Format) -> list[str]:
     return usable if usable and "metrics" in cell.own else [*format.default_metrics, *usable]
 
 
-def control_mistakes(
-    case: Case, cell: Cell, control: Settings, diagnostics: Diagnostics
-) -> list[str]:
-    """Returns, and warns of, what would make the control the treatment itself."""
-    problems = []
-    if UNKNOWN_KEYS in control and control.keys() <= {UNKNOWN_KEYS, "compare_outputs"}:
-        keys = ", ".join(map(quoted, control[UNKNOWN_KEYS].value))
-        problems.append(f"the control has only unknown keys ({keys}); correct them")
-    if case.control and case.control.package and not case.control.wheels:
-        problems.append("the control has a 'package', and no 'wheels' to take from it; name them")
-    if not (case.paired or case.needs_control_outputs):
-        return []
-    line = cell.options["control"].line
-    messages = [f"{problem}, or the build is only held against itself" for problem in problems]
-    for message in messages:
-        diagnostics.warning(line, message)
-    return [diagnostics.placed(line, message) for message in messages]
-
-
-def warn_of_idle_options(case: Case, cell: Cell, format: Format, diagnostics: Diagnostics) -> None:
+def refuse_idle_options(case: Case, cell: Cell, format: Format, diagnostics: Diagnostics) -> None:
+    """Each of these asks for a gate that the case would not have."""
     options, criteria = cell.options, case.criteria
-    if case.control and not case.paired and not case.needs_control_outputs:
+
+    def refuse(option: str, message: str) -> None:
+        diagnostics.error(options[option].line, message)
+
+    has_use = case.paired or case.compares_control_outputs or _expects_named_outputs(case, format)
+    if case.control and not has_use:
         compare = options["compare"]
-        diagnostics.warning(
-            options["control"].line,
+        refuse(
+            "control",
             f"a control times nothing under 'compare: {compare.value}' (line {compare.line}); "
-            "judge timing, or add 'control: no' there",
+            "judge timing, add 'outputs: yes' if it is their reference, or add 'control: no' there",
         )
-    if case.paired and value_of(options, "max_pairs"):
-        needed = fewest_pairs(criteria.false_alarm_rate)
-        if case.sampling.max_pairs < needed:
-            message = f"so few pairs cannot prove a slowdown; make 'max_pairs' {needed} or more"
-            diagnostics.warning(options["max_pairs"].line, message)
+    if case.control and case.control.package and not case.control.wheels:
+        refuse("control", "the control has a 'package', and no 'wheels' to take from it; name them")
     if criteria.outputs and not criteria.timing and not _can_judge_correctness(case, format):
-        diagnostics.warning(options["compare"].line, CORRECTNESS.unmet)
+        refuse("compare", CORRECTNESS.unmet)
     if criteria.named_outputs == "required" and not case.judges_named_outputs:
-        compare = options["compare"]
-        message = f"no output is judged under 'compare: {compare.value}'; add 'outputs: no' here"
-        diagnostics.warning(compare.line, message)
+        problem = f"no output is judged under 'compare: {options['compare'].value}'"
+        refuse("compare", f"{problem}; add 'outputs: no' here")
+    if "perf_threshold" in cell.own and case.reading.format != plaidml.DEFAULT_FORMAT:
+        refuse("perf_threshold", "only the format plaidml has a 'perf_threshold'; use 'tolerance'")
+    if case.sampling.conversing and DEVICE_ENERGY in case.own_series:
+        refuse("format", _ENERGY_IN_BENCH)
     for pattern in criteria.patterns:
         if pattern.required and not _can_match(pattern.subject, format):
             names = " and ".join(format.series_names)
-            message = f"{pattern.unmet} (the format {case.reading.format} gives {names})"
-            diagnostics.warning(options[pattern.kind].line, message)
+            refuse(
+                pattern.kind, f"{pattern.unmet} (the format {case.reading.format} gives {names})"
+            )
+
+
+def refuse_too_few_pairs(case: Case, cell: Cell, diagnostics: Diagnostics) -> None:
+    """`case` has its share of the run's false-alarm rate."""
+    if case.paired and value_of(cell.options, "max_pairs"):
+        needed = fewest_pairs(case.criteria.false_alarm_rate)
+        if case.sampling.max_pairs < needed:
+            message = f"so few pairs cannot prove a slowdown; make 'max_pairs' {needed} or more"
+            diagnostics.error(cell.options["max_pairs"].line, message)
 
 
 def _patterns(cell: Cell) -> list[Obligation]:
@@ -147,6 +147,13 @@ def _can_match(pattern: str, format: Format) -> bool:
     return any(matches(Series(name), pattern.removeprefix(NOT)) for name in names)
 
 
+def _expects_named_outputs(case: Case, format: Format) -> bool:
+    """Any other case judges those that it happens to write, but its plan promises none."""
+    is_promised = case.criteria.named_outputs == "required" or format.conversing
+    return is_promised and case.judges_named_outputs
+
+
 def _can_judge_correctness(case: Case, format: Format) -> bool:
     has_outputs = case.criteria.golden_outputs or case.compares_control_outputs
-    return has_outputs or case.judges_named_outputs or format.has_checks or format.has_models
+    has_outputs = has_outputs or _expects_named_outputs(case, format)
+    return has_outputs or format.has_checks or format.has_models

@@ -9,7 +9,7 @@ from benchplan._documents.kinds import Setting
 from benchplan._model.case import Case
 from benchplan._model.codec import encode
 from benchplan._plan.axes import Selector
-from benchplan._plan.options import OPTIONS, UNKNOWN_KEYS
+from benchplan._plan.options import OPTIONS
 from benchplan._plan.plan import Plan
 
 
@@ -54,5 +54,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Selector):
         return str(value)
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items() if key != UNKNOWN_KEYS}
+        return {key: _plain(item) for key, item in value.items()}
     return list(map(_plain, value)) if isinstance(value, list) else encode(value)

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+from itertools import starmap, takewhile
 from typing import Any
 
 from benchplan._documents.diagnostics import Diagnostics, quoted
-from benchplan._documents.document import Node
-from benchplan._documents.kinds import Block, Context, Key, ListOf, MappingOf, Named, Settings
-from benchplan._documents.text import TEXT, VARIABLE
+from benchplan._documents.document import Keys, Node
+from benchplan._documents.kinds import (
+    TEXT,
+    VARIABLE,
+    Block,
+    Context,
+    Key,
+    ListOf,
+    MappingOf,
+    Named,
+    Settings,
+)
 from benchplan._plan import values
 from benchplan._plan.axes import Overrides, declared_axes
 from benchplan._plan.options import (
@@ -24,6 +34,39 @@ from benchplan._plan.values import NAME, WORD, KnownPlatform, choice, integer, n
 _BUILD_JOB_KEYS = ("env", "bazel_config", "experimental", "build_root", "build_type", "check")
 
 
+class _Options(Block):
+    """Refuses two slips of indentation that would leave a valid plan without one of its gates."""
+
+    def read(self, node: Node, key: str, context: Context) -> Any:
+        entries = node.value if isinstance(node.value, dict) else {}
+        if "control" in entries and entries["control"].null:
+            message = "'control' is empty; indent its keys under it, or write 'control: no'"
+            context.diagnostics.error(entries["control"].line, message)
+        above = takewhile(lambda entry: entry[0] != "metrics", entries.items())
+        if "metrics" in entries and any(starmap(_holds_whole_quarantine, above)):
+            problem = "a quarantine above covers the whole case, and not only these 'metrics'"
+            advice = "indent them under it, or move them above it"
+            context.diagnostics.error(entries["metrics"].line, f"{problem}; {advice}")
+        return super().read(node, key, context)
+
+
+def _holds_whole_quarantine(name: str, node: Node) -> bool:
+    if not isinstance(node.value, dict):
+        return False
+    if name == "quarantine":
+        return "metrics" not in node.value
+    return any(starmap(_holds_whole_quarantine, node.value.items()))
+
+
+class _Workloads(Named):
+    def read(self, node: Node, key: str, context: Context) -> Any:
+        control = node.value.get("control") if isinstance(node.value, dict) else None
+        if control and isinstance(control.value, dict) and control.value.keys() <= {*CONTROL.keys}:
+            message = "'control' stands among the workloads; indent it under one, or rename it"
+            context.diagnostics.error(control.line, message)
+        return super().read(node, key, context)
+
+
 class _Overrides(Named):
     def read(self, node: Node, key: str, context: Context) -> Any:
         if not isinstance(node.value, dict):
@@ -32,9 +75,9 @@ class _Overrides(Named):
         for name, item in node.value.items():
             # What stands under a name that is no platform's need not be options.
             entries[name] = item if name in context.platforms else Node({}, item.line)
-            if name in context.platforms and (item.null or not item.value):
+            if name in context.platforms and item.null:
                 message = f"the override for {quoted(name)} is empty; indent its options under it"
-                context.diagnostics.warning(item.line, message)
+                context.diagnostics.error(item.line, message)
         return super().read(Node(entries, node.line), key, context)
 
 
@@ -54,8 +97,7 @@ CONST = Block(
         "run_false_alarm_rate": Key(
             number(0.5, zero=False, percent=True),
             "The most that an unchanged run of the whole plan may be red by timing against "
-            "controls. The cases share it, except those that set "
-            "`false_alarm_rate` or `max_pairs`.",
+            "controls. The cases share it, except those that set `false_alarm_rate`.",
             "1%",
         ),
         "golden": Key(values.PATH, "The folder of goldens. By default `golden` beside the plan."),
@@ -133,7 +175,7 @@ PARAMS = Block(
 
 # These say which cases there are, so they cannot differ among them.
 _MULTIPLIERS = (*MATRIX, "python")
-_COMBINATION = Block(
+_COMBINATION = _Options(
     "an entry of matrix_overrides",
     {name: key for name, key in OPTIONS.items() if name not in _MULTIPLIERS},
 )
@@ -143,9 +185,9 @@ MATRIX_OVERRIDES = {
     )
 }
 
-OVERRIDE = Block("a platform override", {**OPTIONS, **MATRIX_OVERRIDES, **IGNORED_OPTIONS})
+OVERRIDE = _Options("a platform override", {**OPTIONS, **MATRIX_OVERRIDES, **IGNORED_OPTIONS})
 
-WORKLOAD = Block(
+WORKLOAD = _Options(
     "a workload",
     {
         "skip_platforms": Key(
@@ -159,7 +201,7 @@ WORKLOAD = Block(
     },
 )
 
-SUITE = Block(
+SUITE = _Options(
     "a suite",
     {
         "platforms": Key(
@@ -168,7 +210,7 @@ SUITE = Block(
         "params": Key(
             Named(NAME, PARAMS, "a mapping of pipelines"), "The batch sizes of each pipeline."
         ),
-        "workloads": Key(Named(NAME, WORKLOAD, "a mapping of workloads"), "What it runs."),
+        "workloads": Key(_Workloads(NAME, WORKLOAD, "a mapping of workloads"), "What it runs."),
         "scripts": Key(
             ListOf(values.PATH, "a list of globs"), "Each file that matches is a workload."
         ),
@@ -205,6 +247,11 @@ _HOMES = {
     },
     **dict.fromkeys(OVERRIDE.keys, "a suite, a workload or a platform override"),
 }
+
+
+def may_repeat(keys: Keys) -> bool:
+    """Whether the keys lead to a suite's platforms, of which PlaidML's plan repeats some."""
+    return len(keys) == 3 and (keys[0], keys[2]) == ("SUITES", "platforms")
 
 
 def read_sections(document: Node, diagnostics: Diagnostics) -> Settings:

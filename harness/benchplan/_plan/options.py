@@ -4,35 +4,46 @@ from __future__ import annotations
 
 from typing import Any
 
-from benchplan._documents.document import Node
 from benchplan._documents.kinds import (
-    USER_PREFIX,
+    TEXT,
+    VARIABLE,
     Block,
-    Context,
     Ignored,
     Key,
     ListOf,
     MappingOf,
     Scalar,
-    Setting,
     Shorthand,
 )
-from benchplan._documents.text import TEXT, VARIABLE
 from benchplan._environments.provider import PROVIDERS
-from benchplan._plan import limits, reading, series_rules, values
+from benchplan._plan import reading, series_rules, values
 from benchplan._plan.axes import Exclusion, Matrix
-from benchplan._plan.outputs import OUTPUTS
 from benchplan._plan.placeholders import AT_LOAD, AT_RUN, IN_WHEELS
 from benchplan._plan.plaidml import DEFAULT_FORMAT
+from benchplan._plan.series_rules import OUTPUTS
 from benchplan._plan.values import BOOLEAN, Template, choice, integer, number
 
-UNKNOWN_KEYS = "unknown keys"
 _MAX_LAUNCHES = 1_000_000
 _WEEK_MINUTES = 7 * 24 * 60
+# Like the options of VERDICT, each decides what fails.
+_OTHER_GATES = ("control", "direction", "format", "launch_statistic", "metrics")
+
+
+class _Variable(Scalar):
+    """Refuses an option that was indented into `env`, where it would gate nothing."""
+
+    def __init__(self) -> None:
+        super().__init__(VARIABLE.description, self._parse, VARIABLE.schema())
+
+    def _parse(self, name: str) -> Any:
+        if name in VERDICT or name in _OTHER_GATES:
+            raise ValueError("that is an option; indent it less, or write it in capitals")
+        return VARIABLE.parse(name)
+
 
 _ARGUMENT = Template(AT_LOAD + AT_RUN)
 ARGUMENTS = ListOf(_ARGUMENT, "a list of text")
-ENV = MappingOf(VARIABLE, _ARGUMENT, "a mapping of variables")
+ENV = MappingOf(_Variable(), _ARGUMENT, "a mapping of variables")
 _WHEELS = ListOf(Template(IN_WHEELS, values.WORD), "a list of file names")
 _LIBRARIES = ListOf(values.PATH_OR_LABEL, "a list of paths or labels", unique=True)
 _BETTER = choice(("higher", "lower"))
@@ -43,18 +54,7 @@ _DIRECTION = Shorthand(
 )
 
 
-class _Control(Block):
-    """Also gives, as UNKNOWN_KEYS, the keys that it ignored."""
-
-    def read(self, node: Node, key: str, context: Context) -> Any:
-        settings = super().read(node, key, context)
-        names = node.value if isinstance(node.value, dict) else ()
-        if unknown := [n for n in names if n not in self.keys and not n.startswith(USER_PREFIX)]:
-            settings[UNKNOWN_KEYS] = Setting(unknown, node.line)
-        return settings
-
-
-CONTROL = _Control(
+CONTROL = Block(
     "a control",
     {
         "package": Key(values.PACKAGE, "The archive or wheel that holds the control's wheels."),
@@ -103,12 +103,16 @@ COMMAND = {
         ListOf(values.PYTHON, "a list of versions", unique=True),
         "One case for each, with that Python. It needs `requirements` or `conda_env`.",
     ),
+    "extras": Key(
+        ListOf(values.EXTRA, "a list of names", unique=True),
+        "Extras to install of the uv project in `requirements`, such as its CUDA build.",
+    ),
     "wheels": Key(_WHEELS, "Wheels of the package under test, installed in this order."),
     "libraries": Key(_LIBRARIES, "Shared libraries, or folders of them, for the loader's path."),
     "timeout": Key(number(_WEEK_MINUTES, zero=False), "Minutes.", "20", "timeout_minutes"),
     "retry": Key(integer(0, 100), "Further attempts after a failure.", "0", "retry"),
     "shards": Key(
-        integer(1, limits.MAX_SHARDS),
+        integer(1, values.MAX_SHARDS),
         "Above 1, each shard gets `--shard I --shard-count N`, from 0.",
         "1",
         "shards",
@@ -194,14 +198,15 @@ SAMPLING = {
     ),
     "max_pairs": Key(
         integer(1, _MAX_LAUNCHES),
-        "The most pairs of launches against a control. By default 100, and more where the case's "
+        "The most pairs of launches against a control. By default 400, and more where the case's "
         "share of `run_false_alarm_rate` is under 0.1%.",
         target="sampling.max_pairs",
     ),
     "turns": Key(
         BOOLEAN,
-        "With the format `bench`, both sides are alive at once and take turns. `no` launches them "
-        "one after the other, for a model that does not fit twice.",
+        "With `bench`, Google Benchmark, pytest-benchmark and Triton, both sides are alive at once "
+        "and take turns. `no` launches them one after the other, for a model that does not fit "
+        "twice, and leaves a tool its own timing.",
         "yes",
         "sampling.turns",
     ),
@@ -210,6 +215,13 @@ SAMPLING = {
         "Give each launch empty caches for compiled and autotuned kernels.",
         "no",
         "sampling.fresh_caches",
+    ),
+    "layout": Key(
+        choice(("aligned", "shipped")),
+        "`aligned` builds C and C++ so that code which only moved is not slower, and shifts data "
+        "between launches. `shipped` leaves both as they are.",
+        "aligned",
+        "sampling.layout",
     ),
     "launch_statistic": Key(
         values.LEVEL,
@@ -224,7 +236,7 @@ VERDICT = {
     "outputs": Key(
         OUTPUTS,
         "Judge the named outputs in `{results}/outputs`, of which there must be some. A mapping "
-        "overrides their tolerances. The format `bench` judges those that it is given.",
+        "overrides their tolerances. By default, those that are there are judged.",
     ),
     "golden_outputs": Key(
         Template(AT_LOAD, values.LABEL),
@@ -253,13 +265,13 @@ VERDICT = {
     "false_alarm_rate": Key(
         number(0.5, zero=False, percent=True),
         "The most that an unchanged case may fail against its control. By default, its share of "
-        "`run_false_alarm_rate`; or 0.1% if it sets `max_pairs`.",
+        "`run_false_alarm_rate`.",
         target="criteria.false_alarm_rate",
     ),
     "inconclusive": Key(
         choice(("pass", "fail")),
         "What it means when the pairs run out before a verdict.",
-        "pass",
+        "fail",
         "criteria.inconclusive",
     ),
     "expected": Key(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec.structs import replace
 
 from benchplan._documents.kinds import Settings, value_of
@@ -9,10 +11,11 @@ from benchplan._model.case import Platform
 
 DEFAULT_FORMAT = "plaidml"
 _DEFAULT_THRESHOLD = 0.8
-# Stands in for a threshold of 0, as JSON has no infinite tolerance.
-_SMALLEST_THRESHOLD = 1e-300
 _HOST_SETTINGS = ("PLAIDML_EXPERIMENTAL", "PLAIDML_DEVICE_IDS", "PLAIDML_DEVICE", "PLAIDML_TARGET")
 _CUDA_MASK, _CUDA_ORDER = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"
+_NO_CUDA = re.compile(r"(?<![a-z])(no|non|not|without|wo)[\W_]*cuda")
+_CUDA_WORD = re.compile(r"(?<![a-z])cuda(?![a-z])")
+_DOUBTFUL_WORD = re.compile(r"(?<![a-z])(cpu|no|off|free|less|none|disabled|false)(?![a-z])")
 # Its Stripe back end needs kernel timing.
 _NOT_ON_STRIPE = "--no-kernel-timing"
 
@@ -25,7 +28,7 @@ def flops_of(platform: str, const: Settings) -> float | None:
 
 
 def translate_platform(platform: Platform, const: Settings) -> Platform:
-    """Adds what the platform's name says."""
+    """Adds what the platform's name says. Raises ValueError if that is in doubt."""
     flops = flops_of(platform.name, const)
     platform = replace(
         platform,
@@ -37,8 +40,12 @@ def translate_platform(platform: Platform, const: Settings) -> Platform:
         },
         host_settings={name: name for name in _HOST_SETTINGS},
     )
-    if "cuda" not in platform.name or platform.accelerator not in ("", "nvidia"):
+    name = _NO_CUDA.sub("", platform.name)
+    if "cuda" not in name or platform.accelerator not in ("", "nvidia"):
         return platform
+    # A GPU platform need not run, and any other need not use a GPU: neither is a safe guess.
+    if not platform.gpu and (_DOUBTFUL_WORD.search(name) or not _CUDA_WORD.search(name)):
+        raise ValueError("may or may not need a GPU; give it `accelerator: nvidia` or `none`")
     return replace(
         platform,
         gpu=True,
@@ -64,10 +71,11 @@ def criteria_defaults(options: Settings) -> dict[str, object]:
     """Returns the fields of `Criteria` whose defaults are different for PlaidML's format."""
     if value_of(options, "format", DEFAULT_FORMAT) != DEFAULT_FORMAT:
         return {"precision": "untested"}
-    threshold = max(value_of(options, "perf_threshold", _DEFAULT_THRESHOLD), _SMALLEST_THRESHOLD)
+    threshold = value_of(options, "perf_threshold", _DEFAULT_THRESHOLD)
     return {
         "precision": "high",
         "stored_tolerance": 1 / threshold - 1,
+        "measures_again": False,
         # A workload that names no format may be any command at all.
         "results_optional": value_of(options, "compare") == "no",
     }

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._documents.diagnostics import nearest, quoted
 from benchplan._model.case import Case
-from benchplan._model.case_id import flag_for
-from benchplan._model.labels import is_label, slug
-from benchplan._plan.cell import Cell
+from benchplan._model.case_id import flag_for, is_label, slug
+from benchplan._plan.platforms import Cell
 from benchplan._plan.waivers import WaiverFile
 
 _SHOWN_VALUES = 20
@@ -21,14 +21,16 @@ class Plan:
     """A plan without errors.
 
     Attributes:
+        path: Its file, from `root`. So are the paths in its cases, waivers and warnings.
         warnings: Each a line of the form `file:line: warning: message`.
-        golden: The folder of goldens, which need not exist.
+        golden: The folder of goldens, joined to `root` already. It need not exist.
         case_rate: Each case's share of `run_false_alarm_rate`.
         waivers: All that lie beside it. Each case has its own as well.
         origins: For each case's label, the settings that it came from.
     """
 
     path: Path
+    root: Path
     cases: list[Case]
     warnings: list[str]
     golden: Path
@@ -54,6 +56,23 @@ class Plan:
         raise InputError.at(
             self.path, None, f"{quoted(name)} {problem}; give {_choices(named, params)}"
         )
+
+    def choose(self, names: list[str]) -> list[Case]:
+        """The same for several names, or for all cases. A name may stop at a suite or workload."""
+        chosen = set()
+        for name in names:
+            start = f"{slug(name).rstrip('/')}/"
+            under = [case for case in self.cases if case.label.startswith(start)]
+            chosen |= {case.label for case in under or self._named(name)}
+        return [case for case in self.cases if case.label in chosen or not names]
+
+    def counterpart(self, case: Case) -> Case | None:
+        """Returns this plan's version of another commit's case."""
+        return self._by_identity.get(case.id) or self._by_identity.get(case.label)
+
+    @cached_property
+    def _by_identity(self) -> dict[object, Case]:
+        return {key: case for case in self.cases for key in (case.id, case.label)}
 
     def _named(self, name: str) -> list[Case]:
         if found := [case for case in self.cases if case.id.name == name]:

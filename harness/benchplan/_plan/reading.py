@@ -7,6 +7,8 @@ from typing import Any
 from benchplan._documents.diagnostics import Diagnostics, quoted
 from benchplan._documents.document import Node
 from benchplan._documents.kinds import (
+    STRING,
+    TEXT,
     Block,
     Context,
     Key,
@@ -16,9 +18,13 @@ from benchplan._documents.kinds import (
     Settings,
     value_of,
 )
-from benchplan._documents.text import STRING, TEXT
-from benchplan._formats.format import Format, is_user_file, plan_formats
-from benchplan._formats.general import checked_columns, checked_pattern
+from benchplan._formats.format import (
+    Format,
+    checked_columns,
+    checked_pattern,
+    is_user_file,
+    plan_formats,
+)
 from benchplan._plan import values
 
 _BUILT_IN = values.choice(plan_formats())

@@ -7,8 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import replace
-
 from benchplan._documents.diagnostics import Diagnostics, quoted
 from benchplan._documents.document import Node
 from benchplan._documents.kinds import Context, Setting, Settings, value_of
@@ -16,11 +14,10 @@ from benchplan._documents.workspace import Workspace, inside_root
 from benchplan._environments.provider import PROVIDERS
 from benchplan._formats.format import FORMATS, is_user_file
 from benchplan._model.case import Accuracy, Build, Case, Environment, Reading, Sampling
-from benchplan._model.case_id import CaseId
-from benchplan._model.labels import is_label
+from benchplan._model.case_id import CaseId, is_label
 from benchplan._plan import criteria, placeholders, plaidml
-from benchplan._plan.cell import Cell
 from benchplan._plan.options import OPTIONS
+from benchplan._plan.platforms import Cell
 from benchplan._plan.reading import require_options
 from benchplan._plan.values import PACKAGE
 
@@ -43,7 +40,7 @@ def resolve(
         resolver = _Resolver(cell, case_id, workspace, diagnostics)
         case = resolver.case(case_id.label(cell.varying), const, first)
         if first is None and case_id.axes:
-            resolver.warn_of_idle_axes()
+            resolver.refuse_idle_axes()
         first = first or case
         yield case
 
@@ -61,6 +58,7 @@ class _Resolver:
         self._diagnostics = diagnostics
         self._cwd = value_of(cell.options, "cwd") or "."
         self._data: dict[str, None] = {}
+        self._absent: list[str] = []
         self._templates: list[str] = []
         self._values = {
             **case_id.params,
@@ -103,6 +101,7 @@ class _Resolver:
             pipelines=cell.membership.pipelines[self._id.batch_size],
             cwd=self._cwd,
             data=list(self._data),
+            absent_data=self._absent,
             environment=self._environment(),
             reading=Reading(
                 format=format_name,
@@ -111,27 +110,31 @@ class _Resolver:
                 metrics=first.reading.metrics if first else criteria.judged_metrics(cell, format),
                 **fields["reading"],
             ),
-            sampling=Sampling(conversing=format.conversing, **fields["sampling"]),
+            sampling=Sampling(
+                conversing=format.conversing, driver=format.driver, **fields["sampling"]
+            ),
             accuracy=self._accuracy() if format.has_models else None,
             criteria=rules,
             **fields[""],
         )
         if first is None:
-            criteria.warn_of_idle_options(case, cell, format, self._diagnostics)
-        if not control:
-            return case
-        mistakes = criteria.control_mistakes(case, cell, control, self._diagnostics)
-        return replace(case, mistakes=mistakes)
+            criteria.refuse_idle_options(case, cell, format, self._diagnostics)
+        return case
 
-    def warn_of_idle_axes(self) -> None:
+    def refuse_idle_axes(self) -> None:
         """Call it after `case`. Such an axis would claim to cover what was never measured."""
         used = {name for text in self._templates for name in placeholders.names_in(text)}
         matrix = self._options["matrix"]
         for name, values in matrix.value.items():
-            if len(values) > 1 and name not in used and name not in self._cell.overridden:
+            if name in used or name in self._cell.overridden:
+                continue
+            if name in OPTIONS:
+                message = f"the option {quoted(name)} stands among the axes; indent it less"
+                self._diagnostics.error(matrix.line, message)
+            elif len(values) > 1:
                 problem = f"the axis {quoted(name)} does not reach {quoted(self._cell.workload)}"
                 advice = f"put '{{{name}}}' into its args or env, or give it a matrix of its own"
-                self._diagnostics.warning(matrix.line, f"{problem}, so cases repeat; {advice}")
+                self._diagnostics.error(matrix.line, f"{problem}, so cases repeat; {advice}")
 
     def _check_requirements(self) -> None:
         options, error = self._options, self._diagnostics.error
@@ -154,9 +157,13 @@ class _Resolver:
         if self._id.python and not set(given) & set(_BUILT_PROVIDERS):
             wanted = " or ".join(_BUILT_PROVIDERS)
             error(options["python"].line, f"'python' needs a {wanted} in which to install it")
+        extras = tuple(sorted(value_of(options, "extras", ())))
+        if extras and posixpath.basename(value_of(options, "requirements", "")) != "pyproject.toml":
+            advice = f"give {quoted(self._cell.workload)} one in 'requirements', or 'extras: []'"
+            error(options["extras"].line, f"'extras' needs a pyproject.toml; {advice}")
         if not given or options[given[0]].value is None:
             return None
-        return Environment(given[0], options[given[0]].value, self._id.python)
+        return Environment(given[0], options[given[0]].value, self._id.python, extras)
 
     def _accuracy(self) -> Accuracy:
         options = self._options
@@ -213,7 +220,7 @@ class _Resolver:
             self._use(options, "runner", posixpath.join(self._cwd, runner))
         elif " " in runner:
             message = f"the runner {quoted(runner)} is taken as one program; move the rest to args"
-            self._diagnostics.warning(options["runner"].line, message)
+            self._diagnostics.error(options["runner"].line, message)
         return runner
 
     def _arguments(self, options: Settings) -> list[str]:
@@ -255,6 +262,7 @@ class _Resolver:
             self._data[normal] = None
             if not (key == "data" and self._workspace.glob(normal)):
                 self._expect(settings, key, normal)
+                self._absent += [] if self._workspace.exists(normal) else [normal]
 
     def _expect(self, settings: Settings, key: str, path: str) -> None:
         if not self._workspace.exists(path):

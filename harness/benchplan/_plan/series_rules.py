@@ -1,4 +1,4 @@
-"""The values of `tolerance`, `limits` and `quarantine`."""
+"""The values of the options that set rules for series and outputs."""
 
 from __future__ import annotations
 
@@ -9,23 +9,42 @@ from typing import Any
 from benchplan._documents.diagnostics import quoted
 from benchplan._documents.document import Node
 from benchplan._documents.kinds import (
+    ANY_SCALAR,
+    STRING,
     Block,
     Context,
     Key,
     ListOf,
     MappingOf,
     Scalar,
+    Settings,
     Shorthand,
     value_of,
 )
-from benchplan._documents.text import ANY_SCALAR, STRING
+from benchplan._formats.format import Format
 from benchplan._model import rules, units
 from benchplan._model.matching import NOT
+from benchplan._model.obligations import Obligation
+from benchplan._model.outputs import Closeness
 from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.rules import Limit, Quarantine
 from benchplan._plan import values
+from benchplan._plan.values import BOOLEAN, WORD, number
 
 _QUANTITY = re.compile(rf"\s*({values.NUMBER})\s*([^\d\s.,].*?)?\s*")
+
+_DESCRIPTION = "yes, no, or a mapping of patterns to rtol, atol and mismatch"
+_CLOSENESS = Block(
+    "a pattern of outputs, such as '*'",
+    {
+        "rtol": Key(values.Tolerance(1), "The relative tolerance of an element."),
+        "atol": Key(number(10**12, zero=True), "The absolute tolerance of an element."),
+        "mismatch": Key(
+            number(0.5, zero=True, percent=True), "The share of elements that may differ.", "0"
+        ),
+    },
+)
+OUTPUTS = Shorthand(BOOLEAN, MappingOf(WORD, _CLOSENESS, _DESCRIPTION), _DESCRIPTION)
 
 
 def _pattern(text: str) -> str:
@@ -149,3 +168,30 @@ QUARANTINE = Shorthand(
     QUARANTINE_BLOCK,
     _QUARANTINE,
 )
+
+
+def output_criteria(options: Settings, format: Format, patterns_required: bool) -> dict[str, Any]:
+    """Returns fields of `Criteria`."""
+    outputs = value_of(options, "outputs", True if value_of(options, "golden_outputs") else None)
+    untested = value_of(options, "precision") == "untested"
+    fields = {"excuses_result_npy": untested or outputs is False}
+    if outputs is None or outputs is False:
+        # A call of `bench.output` asks for more than a suite's `precision` can take back.
+        ignored = outputs is False or (untested and not format.conversing)
+        return {**fields, "named_outputs": "ignored" if ignored else "optional"}
+    rules: dict[str, Settings] = {} if outputs is True else outputs
+    return {
+        **fields,
+        "named_outputs": "required",
+        # They take the place of result.npy, unless the plan sets `precision` too.
+        "precision": "untested",
+        "closeness": {pattern: _closeness(settings) for pattern, settings in rules.items()},
+        "output_patterns": [
+            Obligation("output", pattern, patterns_required) for pattern in rules if pattern != "*"
+        ],
+    }
+
+
+def _closeness(settings: Settings) -> Closeness:
+    mismatch = value_of(settings, "mismatch", 0.0)
+    return Closeness(value_of(settings, "rtol"), value_of(settings, "atol"), mismatch)

@@ -10,21 +10,27 @@ from typing import Any
 
 from benchplan._documents.diagnostics import quoted
 from benchplan._documents.document import Node
-from benchplan._documents.kinds import Context, Scalar, Schema
-from benchplan._documents.text import ANY_SCALAR, STRING, TEXT, matching
+from benchplan._documents.kinds import ANY_SCALAR, STRING, TEXT, Context, Scalar, Schema, matching
 from benchplan._documents.workspace import inside_root
-from benchplan._model.labels import is_label, slug
-from benchplan._plan import limits, placeholders
+from benchplan._model.case_id import is_label, slug
+from benchplan._plan import placeholders
 
 _YES_NO = {
     **dict.fromkeys(("yes", "true", "on", "y"), True),
     **dict.fromkeys(("no", "false", "off", "n"), False),
 }
 NUMBER = r"[+-]?(?:[0-9][0-9_]{0,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][+-]?[0-9]{1,2})?"
-# Below this, a build that takes more than twice as long passes.
-_LAX_THRESHOLD = 0.5
+# Below this, a build that takes over three times as long passes: a tolerance was meant.
+_LAX_THRESHOLD = 1 / 3
 _EXPLAIN_MINUTES = 2.0
 _NUMBER_PATTERN = re.compile(NUMBER)
+
+MAX_RESOLVED_VALUES = 20_000_000
+MAX_CASES = 100_000
+# A name becomes a file name, which has 255 bytes at most, and Bazel adds endings to it.
+MAX_NAME_BYTES = 200
+# Bazel's own limit on `shard_count`.
+MAX_SHARDS = 50
 
 
 def _words(words: Mapping[str, Any], description: str, schema: Schema) -> Scalar:
@@ -110,8 +116,8 @@ def _package(text: str) -> str:
 def _name(text: str) -> str:
     if not text.strip() or not text.isprintable():
         raise ValueError("it must show, and hold no invisible characters")
-    if len(text.encode()) > limits.MAX_NAME_BYTES or len(slug(text)) > limits.MAX_NAME_BYTES:
-        raise ValueError(f"the limit is {limits.MAX_NAME_BYTES} bytes, in a label too")
+    if len(text.encode()) > MAX_NAME_BYTES or len(slug(text)) > MAX_NAME_BYTES:
+        raise ValueError(f"the limit is {MAX_NAME_BYTES} bytes, in a label too")
     return text
 
 
@@ -176,22 +182,22 @@ class Template(Scalar):
 
 
 class Tolerance(Scalar):
-    """Warns of `5` where `5%` was meant, which would let every slowdown pass."""
+    """Refuses `5` where `5%` was meant, which would let every slowdown pass."""
 
-    def __init__(self) -> None:
-        plain = number(1000, zero=True, percent=True)
+    def __init__(self, high: float = 1000) -> None:
+        plain = number(high, zero=True, percent=True)
         super().__init__(plain.description, plain.parse, plain.schema())
 
     def read(self, node: Node, key: str, context: Context) -> Any:
         value = super().read(node, key, context)
-        if value is not None and value > 1 and "%" not in node.value:
-            meaning = f"{key} {value:g} means {value:.0%}"
-            context.diagnostics.warning(node.line, f"{meaning}; write that, or {value:g}%")
+        if value is not None and value >= 1 and "%" not in node.value:
+            meaning = f"a tolerance of {value:g} would mean {value:.0%}"
+            context.diagnostics.error(node.line, f"{meaning}; write that, or {value:g}%")
         return value
 
 
 class Threshold(Scalar):
-    """Warns of `5%` meant as a tolerance, which would let nearly every slowdown pass."""
+    """Refuses `5%` meant as a tolerance, which would let nearly every slowdown pass."""
 
     def __init__(self) -> None:
         plain = number(100, zero=True, percent=True)
@@ -202,12 +208,14 @@ class Threshold(Scalar):
         if value is not None and value < _LAX_THRESHOLD:
             allowed = f"a build {1 / value:.3g}x slower" if value else "any slowdown"
             meaning = f"{key} {node.value} lets {allowed} pass, as it is the lowest passing ratio"
-            context.diagnostics.warning(node.line, f"{meaning}; to allow 5%, write 'tolerance: 5%'")
+            advice = "write the slowdown that may pass, as in 'tolerance: 5%'"
+            context.diagnostics.error(node.line, f"{meaning}; {advice}")
+            return None
         return value
 
 
 class KnownPlatform(Scalar):
-    """A reference to a platform. One that names none is warned of."""
+    """The name of a declared platform."""
 
     def __init__(self) -> None:
         super().__init__("a platform's name", str, ANY_SCALAR)
@@ -220,7 +228,7 @@ class KnownPlatform(Scalar):
             else:
                 advice = context.diagnostics.hint(name, context.platforms, "see PLATFORMS")
             message = f"{quoted(name)} under {key} names no platform; {advice}"
-            context.diagnostics.warning(node.line, message)
+            context.diagnostics.error(node.line, message)
         return name
 
 
@@ -235,6 +243,7 @@ PATH_OR_LABEL = Scalar("a path or label", _path_or_label, ANY_SCALAR)
 LABEL = Scalar("a label", _label, STRING)
 PACKAGE = Scalar("a path or label", _package, STRING)
 PYTHON = matching(r"[0-9]{1,3}(\.[0-9]{1,3}){0,2}", "a version such as 3.12")
+EXTRA = matching(r"[A-Za-z0-9][A-Za-z0-9._-]*", "a list of names such as cu128")
 STATISTIC = Scalar("mean, stdev, MAD, cv, or p0 to p100", _statistic, STRING)
 LEVEL = Scalar("mean, or p0 to p100", _level, STRING)
 CPU = Scalar(

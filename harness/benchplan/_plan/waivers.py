@@ -12,8 +12,17 @@ import yaml
 
 from benchplan._documents.diagnostics import Diagnostics, quoted
 from benchplan._documents.document import Node, read_document
-from benchplan._documents.kinds import Block, Context, Key, MappingOf, Scalar, value_of
-from benchplan._documents.text import STRING
+from benchplan._documents.kinds import (
+    STRING,
+    Block,
+    Context,
+    Key,
+    ListOf,
+    MappingOf,
+    Scalar,
+    matching,
+    value_of,
+)
 from benchplan._documents.workspace import watch_entry
 from benchplan._model.codec import VERSION_KEY
 from benchplan._model.rules import BASE_KIND, BASE_KINDS, WAIVERS_FOLDER, Waiver
@@ -22,6 +31,7 @@ from benchplan._plan.values import NUMBER, WORD, integer
 _VERSION = 1
 _SUFFIXES = (".yml", ".yaml")
 _FACTOR = re.compile(rf"\s*({NUMBER})\s*[x\N{{MULTIPLICATION SIGN}}]?\s*")
+_ITEM = matching(r"(?s)(series|check|output) .+", "`series`, `check` or `output`, and a name")
 _AGAIN = "make the waiver again with `waive`"
 _HEADING = (
     "# Made by `benchplan waive`. It holds against one base only; delete it once it is spent.\n"
@@ -53,6 +63,10 @@ _FILE = Block(
             MappingOf(WORD, Scalar("a factor above 1", _factor, STRING), "a mapping of series"),
             "For each series, the largest change for the worse that passes.",
         ),
+        "lost": Key(
+            ListOf(_ITEM, "a list"), "The series, checks and outputs that the change may lose."
+        ),
+        "faster": Key(ListOf(WORD, "a list"), "The series whose speed-up needs no proof."),
         "base": Key(MappingOf(WORD, WORD, "a mapping"), "What it was measured against."),
     },
 )
@@ -91,11 +105,15 @@ def _read(document: Node, plan: Path, file: str, diagnostics: Diagnostics) -> Wa
     if value_of(settings, VERSION_KEY, _VERSION) > _VERSION:
         diagnostics.error(settings[VERSION_KEY].line, "this is from a newer release; upgrade")
         return None
-    for key in _FILE.keys:
+    # It accepts slowdowns, losses, speed-ups or several of these.
+    lost, faster = value_of(settings, "lost", []), value_of(settings, "faster", [])
+    optional = ("lost", "faster", "up_to" if lost or faster else "")
+    required = [key for key in _FILE.keys if key not in optional]
+    for key in required:
         if key not in settings or (settings[key].value == {} and not entries[key].value):
             line = entries.get(key, document).line
             diagnostics.error(line, f"the waiver has no {quoted(key)}; give one, or {_AGAIN}")
-    values = {key: value_of(settings, key) for key in _FILE.keys}
+    values = {key: value_of(settings, key) for key in required}
     if not all(values.values()):
         return None
     base = dict(values["base"])
@@ -105,7 +123,9 @@ def _read(document: Node, plan: Path, file: str, diagnostics: Diagnostics) -> Wa
         return None
     if values["plan"] != plan.name and os.path.isfile(plan.parent / values["plan"]):
         return None
-    return WaiverFile(values["case"], Waiver(file, values["reason"], values["up_to"], base, commit))
+    up_to = value_of(settings, "up_to", {})
+    waiver = Waiver(file, values["reason"], up_to, base, commit, lost=lost, faster=faster)
+    return WaiverFile(values["case"], waiver)
 
 
 def waiver_text(plan: Path, item: WaiverFile) -> str:
@@ -116,6 +136,9 @@ def waiver_text(plan: Path, item: WaiverFile) -> str:
         "case": item.label,
         "reason": waiver.reason,
         "up_to": {title: f"{factor:.2f}x" for title, factor in waiver.up_to.items()},
+        "lost": waiver.lost,
+        "faster": waiver.faster,
         "base": {**waiver.base, **({"commit": waiver.commit} if waiver.commit else {})},
     }
+    document = {key: value for key, value in document.items() if value}
     return _HEADING + yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=math.inf)

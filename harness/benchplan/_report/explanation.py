@@ -4,10 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from benchplan._model.explanation import Explanation, Part
+from benchplan._model.explanation import Explanation, KernelChange, Part
 from benchplan._report import wording
 
 _WIDEST_CELL = 70
+_KERNEL_FIGURES = {
+    "Registers": "registers",
+    "Spills": "spills",
+    "Stack, B": "stack_bytes",
+    "Shared, B": "shared_bytes",
+    "Instructions": "instructions",
+}
 
 
 class Table(NamedTuple):
@@ -21,6 +28,10 @@ class Table(NamedTuple):
 
 def tables(explanation: Explanation) -> list[Table]:
     found = [_parts(explanation)] if explanation.parts else []
+    if explanation.kernels:
+        headings = ["Kernel", "For", *_KERNEL_FIGURES]
+        rows = [_kernel_row(kernel) for kernel in explanation.kernels]
+        found.append(Table("Kernels whose machine code differs", headings, rows, 2))
     rows = [
         [item.name, item.kind, item.control or "none", item.treatment or "none"]
         for item in explanation.differences
@@ -37,14 +48,8 @@ def terminal_lines(explanation: Explanation) -> list[str]:
             [wording.one_line(cell, _WIDEST_CELL) for cell in row]
             for row in (table.headings, *table.rows)
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines.append(f"{table.title}:")
-        for row in rows:
-            cells = [
-                cell.ljust(width) if at < table.texts else cell.rjust(width)
-                for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-            ]
-            lines.append(f"  {'  '.join(cells)}".rstrip())
+        figures = range(table.texts, len(table.headings))
+        lines += [f"{table.title}:", *(f"  {line}" for line in wording.aligned(rows, figures))]
     return lines + [f"Note: {note}" for note in explanation.notes]
 
 
@@ -63,6 +68,15 @@ def _parts(explanation: Explanation) -> Table:
         for row, part in zip(rows, parts, strict=True):
             row.append(" to ".join(map(wording.number, dict.fromkeys(part.calls))))
     return Table(f"Where the time differs, by {explanation.profiler}", headings, rows, 2)
+
+
+def _kernel_row(kernel: KernelChange) -> list[str]:
+    sides = (kernel.control, kernel.treatment)
+    cells = [
+        " to ".join(dict.fromkeys(str(getattr(code, figure)) if code else "none" for code in sides))
+        for figure in _KERNEL_FIGURES.values()
+    ]
+    return [kernel.name, kernel.architecture, *cells]
 
 
 def _times(part: Part) -> list[str]:

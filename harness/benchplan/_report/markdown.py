@@ -7,8 +7,7 @@ from urllib.parse import quote
 
 from benchplan._base.markup import printable
 from benchplan._report import wording
-from benchplan._report.allowances import allowances
-from benchplan._report.environments import environment_notices
+from benchplan._report.notices import allowances, environment_notices
 from benchplan._report.run import Row, Run
 
 # GitHub's limit on one step's summary, and Buildkite's on one annotation.
@@ -32,7 +31,7 @@ def markdown(run: Run, passes: bool, max_bytes: int = MAX_BYTES) -> str:
     Args:
         passes: Also list the cases that passed.
     """
-    rows = [row for row in run.rows if row.notable or (passes and not row.result.unreachable)]
+    rows = [row for row in run.rows if row.needs_a_look or (passes and not row.result.unreachable)]
     heading, changes = _heading(run), _changes(run) + _allowances(run)
     parts = [heading + changes if len(changes.encode()) < max_bytes / 2 else heading]
     room = max_bytes - len(parts[0].encode()) - len(_left_out(len(rows)))
@@ -57,11 +56,13 @@ def _heading(run: Run) -> str:
             facts.append(f"{name} {_text(run.stamp[key][:12])}.")
     if url := wording.web_link(run.stamp.get("build_url", "")):
         facts.append(f"[Build]({quote(url, safe=':/?=&%', errors='replace')}).")
-    mark = "\N{CROSS MARK}" if run.red else "\N{WHITE HEAVY CHECK MARK}"
+    mark = "\N{WHITE QUESTION MARK ORNAMENT}" if run.undecided else "\N{WHITE HEAVY CHECK MARK}"
+    mark = "\N{CROSS MARK}" if run.red else mark
     paragraphs = [
         f"### {mark} Benchmarks: {run.headline}",
         " ".join(filter(None, facts)),
-        *(f"**{_text(text)}**" for text in environment_notices(run)),
+        *(f"**{_text(text, _REASON_CHARACTERS)}**" for text in environment_notices(run)),
+        *map(_text, run.overall),
         run.false_alarms,
     ]
     paragraphs += map(_text, run.idle_patterns[:_DETAILED_FAILURES])
@@ -79,12 +80,9 @@ def _changes(run: Run) -> str:
     for row, change in shown:
         series = change.row
         sure = f" ({wording.confidence(row.report.false_alarm_rate)})" if change.interval else ""
-        values = [wording.quantity(v, series.unit) for v in (series.reference, series.current)]
-        words = (
-            f"{change.words}, inconclusive" if series.verdict == "inconclusive" else change.words
-        )
+        values = [wording.quantity(v, series.unit) for v in (change.before, series.current)]
         names = map(_text, [row.title, series.title, *values])
-        table.append([f"**{words}**", *names, change.interval + sure])
+        table.append([f"**{change.words}**", *names, change.interval + sure])
     rest = len(run.news) - len(shown)
     ending = f"\n{rest:,} more changed; see report.html.\n\n" if rest else "\n"
     return "".join(_table_lines(table)) + ending
@@ -122,7 +120,8 @@ def _table_lines(table: list[list[str]]) -> list[str]:
 
 
 def _reason(row: Row) -> str:
-    return _text(row.reason, _REASON_CHARACTERS)
+    reasons = [*row.reasons, *(words for words, _ in row.open_steps)]
+    return _text("; ".join(reasons), _REASON_CHARACTERS)
 
 
 def _failure(row: Row) -> str:

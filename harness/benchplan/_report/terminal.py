@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from benchplan._base.markup import printable_lines
 from benchplan._report import wording
-from benchplan._report.allowances import allowances
-from benchplan._report.environments import environment_notices
+from benchplan._report.notices import allowances, environment_notices
 from benchplan._report.run import Row, Run
 
 _ROWS = 30
@@ -18,7 +17,7 @@ _REASON_CHARACTERS = 2000
 def terminal_table(run: Run) -> str:
     """Lists every case that ran if they fit on a screen, and else the worst."""
     ran = [row for row in run.rows if not row.result.unreachable]
-    shown = ran if len(ran) <= _ROWS else [row for row in ran if row.notable][:_ROWS]
+    shown = ran if len(ran) <= _ROWS else [row for row in ran if row.needs_a_look][:_ROWS]
     lines = _table(shown)
     if shown and len(shown) < len(ran):
         lines.append(f"... and {len(ran) - len(shown):,} more in report.html")
@@ -27,6 +26,7 @@ def terminal_table(run: Run) -> str:
         _gains(run),
         [wording.one_line(text, _REASON_CHARACTERS) for text in environment_notices(run)],
         _allowances(run),
+        [wording.one_line(text, _REASON_CHARACTERS) for text in run.overall],
         [*run.idle_patterns, run.changed, _tally(run)],
     ]
     text = "\n\n".join(printable_lines(filter(None, block)) for block in blocks if any(block))
@@ -43,15 +43,13 @@ def _table(rows: list[Row]) -> list[str]:
     if not rows:
         return []
     table = [["RESULT", "CASE", "TIME", "CHANGE"], *map(_cells, rows)]
-    widths = {at: max(len(cells[at]) for cells in table) for at in wording.filled_columns(table)}
-    heading, *body = (
-        "  ".join(cells[at].ljust(width) for at, width in widths.items()).rstrip()
-        for cells in table
-    )
+    filled = wording.filled_columns(table)
+    heading, *body = wording.aligned([cells[at] for at in filled] for cells in table)
     lines = [heading]
     for row, line in zip(rows, body, strict=True):
         lines.append(line)
         lines += [f"    {wording.one_line(text, _REASON_CHARACTERS)}" for text in row.reasons]
+        lines += [f"    {wording.one_line(text, _REASON_CHARACTERS)}" for text, _ in row.open_steps]
         leads = row.report.explanation.leads if row.report.explanation else []
         lines += [f"    profile: {wording.one_line(lead, _REASON_CHARACTERS)}" for lead in leads]
     return lines

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Container, Iterable, Sequence
 from decimal import ROUND_CEILING, Context
 
-from benchplan._gate.evidence import MISS_RATE
+from tabulate import tabulate
 
-_TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "\N{MICRO SIGN}s"), (1e-9, "ns"))
-_BYTE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B"))
-_MULTIPLES = {"s": _TIME_UNITS, "B": _BYTE_UNITS, "byte": _BYTE_UNITS, "bytes": _BYTE_UNITS}
+from benchplan._gate.evidence import MISS_RATE
+from benchplan._model.units import readable
 
 
 def counted(count: int, noun: str) -> str:
@@ -35,13 +34,9 @@ def duration(seconds: float | None) -> str:
 
 
 def quantity(value: float | None, unit: str, digits: int = 3) -> str:
-    """Gives a time or a size in whichever unit suits it."""
     if value is None:
         return ""
-    if multiples := _MULTIPLES.get(unit):
-        fitting = (item for item in multiples if abs(value) >= item[0] * 0.9995)
-        size, unit = next(fitting, (1.0, unit))
-        value /= size
+    value, unit = readable(value, unit)
     return f"{number(value, digits)} {unit}".rstrip()
 
 
@@ -53,7 +48,7 @@ def efficiency(share: float | None) -> str:
 def confidence(false_alarm_rate: float | None) -> str:
     """How often an interval holds the truth: each of its two bounds may be wrong."""
     share = 1 - MISS_RATE - (false_alarm_rate or 0)
-    return f"{math.floor(round(share * 1000, 6)) / 10:g}%"
+    return f"about {share:.0%}"
 
 
 def one_line(text: str, limit: int) -> str:
@@ -62,6 +57,13 @@ def one_line(text: str, limit: int) -> str:
     if not line.isprintable():
         line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line[: limit + 1])
     return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def aligned(rows: Iterable[Sequence[str]], right: Container[int] = ()) -> list[str]:
+    """Returns a line for each row. The columns in `right` are flush right."""
+    cells = list(rows)
+    sides = ["right" if at in right else "left" for at in range(len(cells[0]))]
+    return tabulate(cells, tablefmt="plain", disable_numparse=True, colalign=sides).split("\n")
 
 
 def filled_columns(table: list[list[str]]) -> list[int]:

@@ -24,8 +24,8 @@ from benchplan._results.result import (
     Result,
     badness,
     error_result,
-    mark_flaky,
-    mark_overruled,
+    identity_of,
+    overruling,
 )
 
 _PASSED = ("PASSED", "FLAKY")
@@ -68,9 +68,10 @@ def from_events(
                 results += missing(demanded, "Bazel skipped the test")
             elif complete or item.required:
                 results += missing(item, "No result: the Bazel command did not ask for this test")
-    for result in results:
-        for invocation in _failed_earlier(result, requests, invocations):
-            mark_overruled(result.report, f"the command of {invocation.path}, which began earlier")
+    results = [
+        overruling(result, dict(_failed_earlier(result.report, requests, invocations, index)))
+        for result in results
+    ]
     if not any(result.report.red for result in results):
         results += filter(None, map(_broken_command, invocations))
     return results
@@ -87,18 +88,20 @@ def _requests(invocations: list[Invocation]) -> dict[str, _Request]:
 
 
 def _failed_earlier(
-    result: Result, requests: dict[str, _Request], invocations: list[Invocation]
-) -> Iterator[Invocation]:
-    """Yields the commands, other than the one that counts, in which the result's shard failed."""
-    label = plain_label(result.report.label)
+    report: Report, requests: dict[str, _Request], invocations: list[Invocation], index: _Index
+) -> Iterator[tuple[str, Result]]:
+    """Yields the shard's failures in other commands than the one that counts."""
+    label = plain_label(report.label)
     for invocation in invocations if label in requests else ():
         target = invocation.targets.get(label)
-        if target and invocation is not requests[label][0]:
-            own = [
-                a for (shard, _), a in target.attempts.items() if shard == result.report.shard + 1
-            ]
-            if any(attempt and attempt.status not in _PASSED for attempt in own):
-                yield invocation
+        if not target or invocation is requests[label][0]:
+            continue
+        own = {slot: a for slot, a in target.attempts.items() if slot[0] == report.shard + 1}
+        if any(attempt and attempt.status != "PASSED" for attempt in own.values()):
+            results = _of_target((invocation, label, target), identity_of(report), index)
+            for result in results:
+                if result.report.shard == report.shard and result.report.red:
+                    yield f"the command of {invocation.path}, which began earlier", result
 
 
 def _broken_command(invocation: Invocation) -> Result | None:
@@ -180,8 +183,7 @@ def _of_attempt(
         )
         report.status, report.soft_fail, report.flaky = "ERROR", False, False
         report.log_tail = chosen.location.log_tail() or report.log_tail
-    mark_flaky(report, attempt.number - 1)
-    return result
+    return chosen.after_attempts(attempt.number - 1)
 
 
 def _belongs(candidate: Candidate, attempt: Attempt, finished: float) -> bool:

@@ -17,8 +17,7 @@ from benchplan._results.result import (
     Result,
     badness,
     error_result,
-    mark_flaky,
-    mark_overruled,
+    overruling,
     unreachable_result,
 )
 
@@ -26,7 +25,9 @@ NO_RESULT = "No result: the test did not run, or its outputs were not collected"
 STALE = "The only result is from an older build: run the test again"
 
 
-def from_folders(locations: list[Location], expected: list[Expected] | None) -> list[Result]:
+def from_folders(
+    locations: list[Location], expected: list[Expected] | None, commit: str | None
+) -> list[Result]:
     by_path = {
         path: item for item in expected or [] for path in (item.case.id.folder, item.case.label)
     }
@@ -38,6 +39,8 @@ def from_folders(locations: list[Location], expected: list[Expected] | None) -> 
         # Without a report or a plan, this may be any test. Only one that failed needs a row.
         if item or not candidate.absent or location.failed():
             cases.setdefault(candidate.result.report.case, []).append(candidate)
+    if commit is not None:
+        cases = _of_one_commit(cases, commit)
     if expected is None:
         return [result for found in cases.values() for result in _of_each_package(found)]
     return [r for item in expected for r in _of_case(item, cases.get(item.case.id, []))]
@@ -60,6 +63,37 @@ def discard_results(root: Path, name: str, params: dict[str, str]) -> None:
             # Only a folder that a run made is ours to empty.
             if folder.resolve().is_relative_to(root.resolve() / report.case.folder):
                 remove(folder)
+
+
+def _of_one_commit(
+    cases: dict[CaseId, list[Candidate]], commit: str
+) -> dict[CaseId, list[Candidate]]:
+    """Leaves out the results of other commits. A case that has only such gets an error.
+
+    Bazel's results name no commit, since its cache rightly serves them to several.
+    """
+
+    def own(candidate: Candidate) -> str:
+        return candidate.result.report.stamp.get("commit", "")
+
+    stamped = [candidate for found in cases.values() for candidate in found if own(candidate)]
+    if not stamped:
+        return cases
+    commit = commit or own(max(stamped, key=lambda c: c.time))
+
+    def refused(candidate: Candidate) -> Candidate:
+        message = (
+            f"The result is from the commit {own(candidate):.12}, and not {commit:.12}: "
+            "run the case again, or name that commit with --commit"
+        )
+        result = error_result(candidate.result.report, message)
+        return Candidate(result, candidate.location, candidate.time)
+
+    return {
+        case: [c for c in found if not own(c) or own(c).startswith(commit)]
+        or list(map(refused, found))
+        for case, found in cases.items()
+    }
 
 
 def _package(label: str) -> str:
@@ -106,10 +140,9 @@ def _newest(found: list[Candidate]) -> list[Result]:
         for shard, members in shards.items()
     ]
     # Bazel leaves the results of another shard count behind, in the same target's folder.
-    _tell_of_failures(
-        results[0], newest, [c for c in found if c.result.report.shards != len(shards)]
-    )
-    return results
+    others = [c for c in found if c.result.report.shards != len(shards)]
+    first = overruling(results[0], _failures_elsewhere(newest, others))
+    return [first, *results[1:]] if first is results[0] else [first]
 
 
 def _worst_run(members: list[Candidate]) -> Result:
@@ -119,16 +152,16 @@ def _worst_run(members: list[Candidate]) -> Result:
         for c in members
         if (c.location.target, c.location.runs) == (newest.location.target, newest.location.runs)
     ]
-    for candidate in runs:
-        mark_flaky(candidate.result.report, candidate.location.earlier_attempts())
-    result = max(runs, key=lambda c: (badness(c.result), c.time)).result
-    _tell_of_failures(result, newest, members)
-    return result
+    runs.sort(key=lambda c: c.time, reverse=True)
+    results = [c.after_attempts() for c in runs]
+    return overruling(max(results, key=badness), _failures_elsewhere(newest, members))
 
 
-def _tell_of_failures(result: Result, newest: Candidate, others: list[Candidate]) -> None:
+def _failures_elsewhere(newest: Candidate, others: list[Candidate]) -> dict[str, Result]:
     """Two agents' clocks need not agree, and one's pass does not undo the other's failure."""
-    for other in others:
-        if other.location.target != newest.location.target and other.result.report.red:
-            where, reason = other.location.outputs.folder, other.result.report.reason
-            mark_overruled(result.report, f"{where}, which is dated earlier: {reason}")
+    results = {
+        f"{c.location.outputs.folder}, which is dated earlier": c.after_attempts()
+        for c in others
+        if c.location.target != newest.location.target
+    }
+    return {where: result for where, result in results.items() if result.report.red}

@@ -61,9 +61,11 @@ class Location:
         except OSError:
             return ""
 
-    def earlier_attempts(self) -> int:
-        folder = self.test_folder and self.test_folder.file(_ATTEMPTS)
-        return len(list(folder.glob("attempt_*.log"))) if folder and folder.is_dir() else 0
+    def earlier_attempts(self) -> list[Outputs]:
+        """Returns where the attempts that Bazel repeated would have left their files."""
+        logs = self.test_folder.file(_ATTEMPTS).glob("attempt_*.log") if self.test_folder else ()
+        folders = sorted(log.with_suffix(".outputs") for log in logs)
+        return [Outputs(folder, zipped=(folder / ARCHIVE).exists()) for folder in folders]
 
     def modified(self) -> float:
         files = [self.outputs.file(REPORT_FILE), (self.test_folder or self.outputs).file(TEST_LOG)]

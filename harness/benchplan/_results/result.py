@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import shlex
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from benchplan._model import rules
 from benchplan._model.report import Report
-from benchplan._model.verdict import Finding
+from benchplan._model.verdict import WRONG_KINDS, Finding
 
 ARCHIVE = "outputs.zip"
 
@@ -97,20 +98,28 @@ def unreachable_result(identity: Report) -> Result:
     return Result(report, unreachable=True)
 
 
-def mark_flaky(report: Report, earlier_attempts: int) -> None:
-    """Adds the attempts that Bazel itself made, which the runner cannot know of."""
-    report.attempts += earlier_attempts
-    if earlier_attempts and not report.red:
-        report.flaky = True
-        message = f"Bazel ran the test again after {earlier_attempts} failed attempt(s)"
-        report.findings.append(Finding("note", "flaky", message))
+def is_wrong(report: Report) -> bool:
+    """Whether it is red because the workload computed something wrong."""
+    return report.red and any(
+        item.severity == "failure" and item.kind in WRONG_KINDS for item in report.findings
+    )
 
 
-def mark_overruled(report: Report, other: str) -> None:
-    """Says that another agent or command, whose result does not count, saw the case fail."""
-    if not report.red:
-        report.flaky = True
-        report.findings.append(Finding("note", "flaky", f"It failed in {other}"))
+def overruling(latest: Result, failures: Mapping[str, Result]) -> Result:
+    """Returns the result that counts, given the earlier failures of its case by where they were.
+
+    A crash or a slowdown may be the machine's, and makes a later pass flaky. A wrong answer stays.
+    """
+    for failure in failures.values():
+        if is_wrong(failure.report) and not is_wrong(latest.report):
+            message = "A later run gave no wrong answer, so the workload's results vary"
+            failure.report.findings.append(Finding("note", "flaky", message))
+            return failure
+    for where, failure in failures.items() if not latest.report.red else ():
+        latest.report.flaky = True
+        message = f"It failed in {where}: {failure.report.reason}"
+        latest.report.findings.append(Finding("note", "flaky", message))
+    return latest
 
 
 def mark_outlived_quarantine(report: Report) -> None:

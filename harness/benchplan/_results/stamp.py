@@ -11,9 +11,7 @@ from benchplan._base.errors import InputError
 _GIT_TIMEOUT_SECONDS = 30
 
 
-def stamp(
-    commit: str = "", commit_time: str = "", control_commit: str = "", control_commit_time: str = ""
-) -> dict[str, str]:
+def stamp(commit: str = "", commit_time: str = "", control_commit: str = "") -> dict[str, str]:
     """Returns the known keys of `Report.stamp`, asking git and the environment for the rest.
 
     Times are given in ISO 8601 or as seconds since 1970, and come back as UTC in ISO 8601.
@@ -24,7 +22,7 @@ def stamp(
         "commit": found or commit or _first_set("BUILDKITE_COMMIT", "GITHUB_SHA"),
         "commit_time": _utc(commit_time or found_time),
         "control_commit": control or control_commit,
-        "control_commit_time": _utc(control_commit_time or control_time),
+        "control_commit_time": _utc(control_time),
         "user": _first_set("BUILDKITE_BUILD_CREATOR", "GITHUB_ACTOR", "USER", "LOGNAME"),
         "build_url": _build_url(),
     }

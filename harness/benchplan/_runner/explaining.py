@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import shlex
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from msgspec.structs import replace
-
-from benchplan._model.case import Build, Case
-from benchplan._model.explanation import PROFILES_FOLDER, Difference, Explanation
+from benchplan._base.errors import InputError
+from benchplan._environments.cache import cache_root
+from benchplan._environments.installers import fetched
+from benchplan._model.case import Build
+from benchplan._model.experiment import Experiment
+from benchplan._model.explanation import PROFILES_FOLDER, Difference, Explanation, KernelChange
 from benchplan._model.health import Health
 from benchplan._model.observation import Launch, SideName
 from benchplan._model.series import Series
 from benchplan._model.verdict import Verdict
-from benchplan._runner.differences import changed_packages
 from benchplan._runner.preparation import Stage, passed_variables
+from benchplan._runner.record import changed_packages
 from benchplan._runner.stopping import Stopped
 from benchplan._sampling.log import Log, Redactor
+from benchplan._sampling.profiling.machine_code import changed_kernels
 from benchplan._sampling.profiling.session import Session
 
 _NOT_SLOW = "nothing was profiled, since it is not its time that failed"
@@ -37,14 +41,13 @@ _GAUGES: dict[str, tuple[Callable[[Health], float | None], float]] = {
 }
 
 
-def explain_red(case: Case, stage: Stage, verdict: Verdict, out: Path, log: Log) -> Explanation:
+def explain_red(
+    experiment: Experiment, stage: Stage, verdict: Verdict, out: Path, log: Log
+) -> Explanation:
     """Profiles the series that were slower. A case that failed otherwise is not launched again."""
-    if not any(f.kind == "performance" and f.severity == "failure" for f in verdict.findings):
-        differences = _differences(case, stage, verdict.launches)
-        return _redacted(case, Explanation(differences=differences, notes=[_NOT_SLOW]))
+    is_slow = any(f.kind == "performance" and f.severity == "failure" for f in verdict.findings)
     slower = [row for row in verdict.comparisons if row.verdict == "slower"]
-    seconds = case.explain_minutes * 60
-    log.say(f"profiling, for at most {seconds:g} s")
+    seconds = experiment.explain_minutes * 60
 
     def is_wanted(series: Series) -> bool:
         """A rate, such as `softmax GB/s`, stands for the series that it comes from."""
@@ -52,13 +55,18 @@ def explain_red(case: Case, stage: Stage, verdict: Verdict, out: Path, log: Log)
         return not slower or any(name.startswith(f"{series.name} ") for name in names)
 
     try:
-        return explain(case, stage, is_wanted, out, seconds, measured=verdict.launches)
+        if is_slow:
+            log.say(f"profiling, for at most {seconds:g} s")
+            return explain(experiment, stage, is_wanted, out, seconds, measured=verdict.launches)
+        kernels, notes = _kernels(stage, seconds)
+        differences = _differences(experiment, stage, verdict.launches)
+        return _redacted(experiment, Explanation("", [], differences, [_NOT_SLOW, *notes], kernels))
     except (Stopped, Exception) as error:  # The verdict stands, whatever becomes of this.
-        return _redacted(case, Explanation(notes=[f"profiling was cut short by {error!r}"]))
+        return _redacted(experiment, Explanation(notes=[f"profiling was cut short by {error!r}"]))
 
 
 def explain(
-    case: Case,
+    experiment: Experiment,
     stage: Stage,
     is_wanted: Callable[[Series], bool],
     out: Path,
@@ -67,23 +75,39 @@ def explain(
     measured: Sequence[Launch] = (),
 ) -> Explanation:
     """The device's health is that of the `measured` launches, or else of the profiled ones."""
-    redactor = Redactor(passed_variables(case).values())
-    folder = out / PROFILES_FOLDER
-    session = Session(case, stage.commands, is_wanted, folder, redactor, seconds, stage.watch)
+    redactor = Redactor(passed_variables(experiment).values())
+    folder, deadline = out / PROFILES_FOLDER, time.monotonic() + seconds
+    session = Session(experiment, stage.commands, is_wanted, folder, redactor, seconds, stage.watch)
     name, parts = session.profile(profiler)
     notes = list(dict.fromkeys(session.notes))
-    if name and not case.control:
+    if name and not experiment.control:
         notes.append(_NO_CONTROL)
     elif name and not any(part.share > 0 for part in parts):
         notes.append(f"{name} found nothing that grew by more than its own noise")
-    differences = _differences(case, stage, measured or session.launches)
-    return _redacted(case, Explanation(name, parts, differences, notes))
+    differences = _differences(experiment, stage, measured or session.launches)
+    kernels, more = _kernels(stage, deadline - time.monotonic())
+    return _redacted(experiment, Explanation(name, parts, differences, notes + more, kernels))
 
 
-def _differences(case: Case, stage: Stage, launches: Sequence[Launch]) -> list[Difference]:
-    if case.control is None:
+def _kernels(stage: Stage, seconds: float) -> tuple[list[KernelChange], list[str]]:
+    if "control" not in stage.code:
+        return [], []
+
+    def tools() -> Path:
+        return fetched("cuobjdump", cache_root()) / "nvidia/cu13/bin"
+
+    try:
+        return changed_kernels(stage.code["control"], stage.code["treatment"], tools, seconds)
+    except (InputError, OSError) as error:
+        return [], [f"the CUDA kernels could not be compared: {error}"]
+
+
+def _differences(
+    experiment: Experiment, stage: Stage, launches: Sequence[Launch]
+) -> list[Difference]:
+    if experiment.control is None:
         return []
-    old, new = case.control, case.treatment
+    old, new = experiment.control.build, experiment.treatment.build
     packages = changed_packages(stage.packages)
     differences = [
         Difference("command", "command", _command_line(old), _command_line(new)),
@@ -114,15 +138,5 @@ def _in_health(launches: Sequence[Launch]) -> Iterator[Difference]:
             yield Difference("device", name, f"{round(old, 2):g}", f"{round(new, 2):g}")
 
 
-def _redacted(case: Case, explanation: Explanation) -> Explanation:
-    redactor = Redactor(passed_variables(case).values())
-    clean = redactor.text
-    return replace(
-        explanation,
-        parts=[replace(p, name=clean(p.name), place=clean(p.place)) for p in explanation.parts],
-        differences=[
-            replace(item, control=clean(item.control), treatment=clean(item.treatment))
-            for item in explanation.differences
-        ],
-        notes=[redactor.message(note) for note in explanation.notes],
-    )
+def _redacted(experiment: Experiment, explanation: Explanation) -> Explanation:
+    return Redactor(passed_variables(experiment).values()).value(explanation)

@@ -1,11 +1,14 @@
-"""Builds a job: a case with all its files located, whether by Bazel or by the command line."""
+"""A job: an experiment with its sides installed, whether from Bazel's files or in place."""
 
 from __future__ import annotations
 
+import contextlib
+import glob
 import math
 import os
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,54 +16,72 @@ from msgspec.structs import replace
 from benchplan._base.errors import InputError
 from benchplan._environments.variables import SYSTEM_PATH
 from benchplan._formats.format import is_user_file
-from benchplan._model.case import Build, Case, Environment
-from benchplan._model.labels import is_label
+from benchplan._model.case_id import is_label
+from benchplan._model.experiment import Experiment
 from benchplan._model.observation import SideName
+from benchplan._model.side import Side
 
 # Equally long, since the length of a path in a variable shifts the stack, and with it the timing.
 SIDE_FOLDERS: dict[SideName, str] = {"treatment": "new", "control": "old"}
+# Outside the sandbox, a write through a link would reach the checkout.
+_MAX_COPIED_BYTES = 2**20
+
+
+class NoControlError(InputError):
+    """Another commit's side cannot be made ready, though the treatment can."""
 
 
 class Target(Struct, frozen=True):
-    """What Bazel built for a label. `runfiles` are all that it needs, from `SideFiles.runfiles`."""
+    """What Bazel built for a label. `runfiles` are all that it needs, from the side's folder."""
 
     executable: Path | None
     files: list[Path]
     runfiles: list[str]
 
 
-class SideFiles(Struct, frozen=True):
-    """Where one side's files are.
+class Installation(Struct, frozen=True):
+    """Where one side lies, ready to launch.
 
     Attributes:
         root: The workspace root, as this side sees it.
+        environment: The folder of its environment's archive.
         wheels: The tree of installed wheels.
-        wheels_digest: Equal for equal wheels.
+        wheels_digest: That of the wheels' files.
         runfiles: The folder that holds the `targets`, if there are any.
-        environment: The folder of the archive of the case's `control_environment`.
+        program: The built file, when the runner is a label.
+        libraries: Folders for LD_LIBRARY_PATH.
     """
 
     root: Path
+    environment: Path | None = None
     wheels: Path | None = None
     wheels_digest: str = ""
     targets: dict[str, Target] = {}
     runfiles: Path | None = None
-    environment: Path | None = None
+    program: Path | None = None
+    libraries: list[Path] = []
 
 
-class Files(Protocol):
-    """Finds, or makes, a case's files. Each method may use the empty `folder` that it is given."""
-
-    def environment(self, folder: Path) -> Path | None:
-        """Returns the folder that holds the environment's archive. It is called first."""
+class Installer(Protocol):
+    """Finds, or makes, an experiment's files. Each method may use the empty `folder`."""
 
     def golden(self, folder: Path) -> Path: ...
 
-    def side(self, name: SideName, build: Build, folder: Path) -> SideFiles: ...
+    def install(self, name: SideName, side: Side, folder: Path) -> Installation: ...
+
+
+class Places(NamedTuple):
+    """The paths that a user would type for the plan and for the results."""
+
+    plan: str
+    results: str
+
+
+UNKNOWN_PLACES = Places("PLAN", "DIR")
 
 
 class Request(Struct, frozen=True):
-    """A case to run, and the circumstances.
+    """An experiment to run, and the circumstances.
 
     Attributes:
         system_path: What follows the environment's own programs on PATH.
@@ -68,10 +89,12 @@ class Request(Struct, frozen=True):
         time_limit: Seconds after which Bazel would kill the test.
         watched: Processes whose death ends the workload.
         unoptimized: Labels of C or C++ in the case's builds that was compiled without optimization.
+        on_wait: Is told, in place of the log, why the case waits for a lease.
+        places: For the commands that a message advises.
     """
 
-    case: Case
-    files: Files
+    experiment: Experiment
+    installer: Installer
     label: str
     reproduce: str
     extra_args: list[str] = []
@@ -82,69 +105,84 @@ class Request(Struct, frozen=True):
     inputs: str = ""
     unoptimized: list[str] = []
     stamp: dict[str, str] = {}
-
-
-class Side(Struct, frozen=True):
-    """The treatment or the control.
-
-    Attributes:
-        program: The built file, when the runner is a label.
-        libraries: Folders for LD_LIBRARY_PATH.
-    """
-
-    build: Build
-    files: SideFiles
-    program: Path | None
-    libraries: list[Path]
+    on_wait: Callable[[str], None] | None = None
+    places: Places = UNKNOWN_PLACES
 
 
 class Job(Struct, frozen=True):
-    """`scratch` is removed afterwards. `environment` holds the environment's archive."""
+    """`experiment` is the request's, with what installing it showed. `scratch` is removed later."""
 
     request: Request
-    sides: dict[SideName, Side]
+    experiment: Experiment
+    installed: dict[SideName, Installation]
     golden: Path
-    environment: Path | None
     scratch: Path
-
-    @property
-    def case(self) -> Case:
-        return self.request.case
-
-    def environment_of(self, name: SideName) -> tuple[Environment | None, Path | None]:
-        """Returns what a side runs in, and the folder of its archive."""
-        if name == "control" and self.case.control_environment:
-            return self.case.control_environment, self.sides[name].files.environment
-        return self.case.environment, self.environment
 
 
 def build_job(request: Request, scratch: Path) -> Job:
     """Raises InputError if something that the case needs is not there."""
-    case, files = request.case, request.files
+    experiment, installer = request.experiment, request.installer
+    case = experiment.case
     if not case.platform.is_linux:
         system = case.platform.system
         raise InputError(f"{case.id.name} is for {system}; workloads run on Linux only")
+    if case.platform.processor not in ("", os.uname().machine):
+        raise InputError(
+            f"{case.id.name} is for {case.platform.processor}; run it on such a machine"
+        )
 
     def folder(name: str) -> Path:
         (scratch / name).mkdir()
         return scratch / name
 
-    environment = files.environment(folder("environment"))
-    builds: dict[SideName, Build | None] = {"treatment": case.treatment, "control": case.control}
-    sides = {
-        name: _side(build, files.side(name, build, folder(SIDE_FOLDERS[name])))
-        for name, build in builds.items()
-        if build
-    }
-    if is_user_file(case.reading.format):
+    installed = {}
+    for name, side in experiment.sides.items():
+        with preparing(experiment, name):
+            files = installer.install(name, side, folder(SIDE_FOLDERS[name]))
+            installed[name] = _with_program_and_libraries(side, files)
+    if not experiment.treatment.is_of_commit:
+        _require_data(experiment.treatment, installed["treatment"].root)
+    if is_user_file(experiment.reading.format):
         # The treatment's copy reads both sides.
-        reading = replace(case.reading, workspace=str(sides["treatment"].files.root))
-        request = replace(request, case=replace(case, reading=reading))
-    return Job(request, sides, files.golden(folder("golden")), environment, scratch)
+        reading = replace(experiment.reading, workspace=str(installed["treatment"].root))
+        experiment = replace(experiment, reading=reading)
+    return Job(request, experiment, installed, installer.golden(folder("golden")), scratch)
 
 
-def _side(build: Build, files: SideFiles) -> Side:
-    program = None
+@contextlib.contextmanager
+def preparing(experiment: Experiment, name: SideName) -> Iterator[None]:
+    """Turns an error of another commit's control into a NoControlError."""
+    try:
+        yield
+    except InputError as error:
+        if name == "control" and experiment.against_commit:
+            raise NoControlError(str(error)) from None
+        raise
+
+
+def lay_out(files: Mapping[str, Path], root: Path) -> None:
+    """Fills a side's private workspace with copies of small files, and links to large ones."""
+    for name, source in files.items():
+        target, stat = root / name, source.stat()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Python follows a script's link, and would import undeclared files from beside it.
+        if name.endswith(".py") or stat.st_size <= _MAX_COPIED_BYTES:
+            target.write_bytes(source.read_bytes())
+            target.chmod(stat.st_mode | 0o600)
+        else:
+            target.symlink_to(source)
+
+
+def _require_data(side: Side, root: Path) -> None:
+    """A workload may pass over an input that is not there, and so measure less."""
+    for name in side.absent_data:
+        # Another commit may have been lent it, or have built it.
+        if not ((root / name).exists() or any(glob.iglob(name, root_dir=root, recursive=True))):
+            raise InputError.at(name, None, "no such file; add it, or correct the plan")
+
+
+def _with_program_and_libraries(side: Side, files: Installation) -> Installation:
+    build, program = side.build, None
     if is_label(build.runner):
         program = _target(build.runner, files).executable
         if program is None:
@@ -157,10 +195,10 @@ def _side(build: Build, files: SideFiles) -> Side:
                 name = os.path.relpath(path, files.root)
                 raise InputError.at(name, None, "no such library; build it, or correct `libraries`")
             folders.append(path if path.is_dir() else path.parent)
-    return Side(build, files, program, list(dict.fromkeys(folders)))
+    return replace(files, program=program, libraries=list(dict.fromkeys(folders)))
 
 
-def _target(label: str, files: SideFiles) -> Target:
+def _target(label: str, files: Installation) -> Target:
     if label not in files.targets:
         raise InputError(f"{label} was not built; only Bazel builds it, so use `bazel run`")
     return files.targets[label]

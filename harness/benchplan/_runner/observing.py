@@ -1,30 +1,45 @@
-"""Turns what a launch left behind into an observation."""
+"""Turns what a launch left into an observation, while its outputs are still on disk."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
+from benchplan._base.scratch import remove
 from benchplan._formats.format import NoResultsError
 from benchplan._formats.launches import LaunchReader, reads_output
-from benchplan._model.case import Case
-from benchplan._model.observation import Ending, Launch, Observation
-from benchplan._model.outputs import OUTPUTS_FOLDER
+from benchplan._judge.outputs import comparison_finding, output_finding
+from benchplan._model.experiment import Experiment
+from benchplan._model.matching import identity
+from benchplan._model.observation import (
+    Ending,
+    Launch,
+    Observation,
+    OutputReference,
+    OutputSummary,
+    SideName,
+)
+from benchplan._model.outputs import OUTPUTS_FOLDER, REFERENCES_FOLDER, NamedOutputs
 from benchplan._model.references import Role
-from benchplan._runner.outputs import OutputObserver
+from benchplan._model.report import OUTPUT_FILE
+from benchplan._model.series import Series
+from benchplan._model.statistics import MEDIAN
+from benchplan._sampling.command import Command
+from benchplan._sampling.launcher import Launcher
 
 
 class CaseObserver:
     """An `Observer` for one attempt. `goldens` are the stored files of its shard."""
 
-    def __init__(self, case: Case, output: Path, goldens: Mapping[Role, Path]) -> None:
-        self._case, self._printed = case, output
-        self._reader = LaunchReader(case.reading, case.id.workload)
-        self.output = output if reads_output(case.reading) else None
-        self._outputs = OutputObserver(case, goldens)
+    def __init__(self, experiment: Experiment, output: Path, goldens: Mapping[Role, Path]) -> None:
+        self._experiment, self._printed = experiment, output
+        self._reader = LaunchReader(experiment.reading, experiment.case.id.workload)
+        self.output = output if reads_output(experiment.reading) else None
+        self._outputs = OutputObserver(experiment, goldens)
+        self._first: dict[Hashable, Series] = {}
 
     def observe(self, launch: Launch, ending: Ending, results: Path) -> Observation:
         observation = Observation(launch, ending)
@@ -44,10 +59,137 @@ class CaseObserver:
             if empty and self._outputs_suffice(results):
                 return observation
             return replace(observation, problem=str(error), empty=empty)
-        return replace(observation, measured=measured)
+        series = [self._slimmed(series) for series in measured.series]
+        return replace(observation, measured=replace(measured, series=series))
+
+    def _slimmed(self, series: Series) -> Series:
+        """Every launch is kept until the verdict, so it shares what it can with the first."""
+        first = self._first.setdefault(identity(series), series)
+        if first is series or not series.values:
+            return series
+        fields = ("name", "params", "unit", "per_launch", "variants", "proof", "stall_factor")
+        alike = {key: getattr(first, key) for key in fields}
+        alike = {key: value for key, value in alike.items() if value == getattr(series, key)}
+        # Pooling works out the other statistics.
+        return replace(series, summary={MEDIAN: series.typical}, **alike)
 
     def _outputs_suffice(self, results: Path) -> bool:
         """Their judge refuses a launch that has none."""
-        criteria = self._case.criteria
+        criteria = self._experiment.criteria
         expected = criteria.named_outputs == "required" or (results / OUTPUTS_FOLDER).is_dir()
-        return self._case.judges_named_outputs and expected and not criteria.needs_series
+        return self._experiment.judges_named_outputs and expected and not criteria.needs_series
+
+
+def examine_sides(
+    experiment: Experiment,
+    launcher: Launcher,
+    commands: Mapping[SideName, Command],
+    goldens: Mapping[Role, Path],
+) -> None:
+    """Where the sides' outputs differ, launches again to see whether each agrees with itself."""
+    observations = launcher.observations
+    differ = any(against == "control" for item in observations for _, against, _ in _faults(item))
+    longest = max((item.launch.elapsed for item in observations), default=0)
+    if not differ or not all(item.completed for item in observations):
+        return
+    if launcher.seconds_left < 3 * (longest + experiment.sampling.cooldown):
+        return
+    sides: list[SideName] = ["control", "treatment"] if experiment.against_commit else ["control"]
+    for side in sides:
+        results, observer = commands[side].results, OutputObserver(experiment, goldens)
+        observer.latest["control"] = earlier = results.rename(results.with_name("earlier"))
+        again = launcher.launch(side, warmup=True)
+        seen = observer.with_outputs(Observation(ending=again.ending), results)
+        remove(earlier)
+        faults = _faults(seen)
+        unsteady = [name for name, against, fails in faults if against == "control" and fails]
+        wrong = [name for name, against, fails in faults if against != "control" or not fails]
+        observations[-1] = replace(again, unsteady=unsteady, wrong=wrong)
+        if not again.completed:
+            return
+
+
+def _faults(observation: Observation) -> list[tuple[str, str, bool]]:
+    """Returns each output that did not pass, its reference, and whether they could be compared."""
+    found = [(OUTPUT_FILE, str(item.against), output_finding(item)) for item in observation.outputs]
+    if observation.named:
+        rows = observation.named.comparisons
+        found += [(row.name, row.against, comparison_finding(row)) for row in rows if row.got]
+    return [
+        (name, against, finding.severity == "failure")
+        for name, against, finding in found
+        if finding and finding.severity != "note"
+    ]
+
+
+class OutputObserver:
+    """Serves one attempt. NumPy is imported only where there is something to compare."""
+
+    def __init__(self, experiment: Experiment, goldens: Mapping[Role, Path]) -> None:
+        self._experiment, self._goldens = experiment, goldens
+        # The results of each side's latest launch, if that ran to its end.
+        self.latest: dict[SideName, Path] = {}
+        self._treatment_awaits_control = False
+
+    def with_outputs(self, observation: Observation, results: Path) -> Observation:
+        """Each of the treatment's launches is held against the control's once, when both are in."""
+        experiment, own = self._experiment, observation.side == "treatment"
+        self.latest.pop(observation.side, None)
+        if not observation.completed:
+            return observation
+        self.latest[observation.side] = results
+        if own:
+            self._treatment_awaits_control = experiment.needs_control_outputs
+            if experiment.identical:
+                self.latest["control"] = results
+        control = None
+        if self._treatment_awaits_control and self.latest.keys() == {"treatment", "control"}:
+            self._treatment_awaits_control, control = False, self.latest["control"]
+        varied = {series.name for series in observation.measured.series if series.proof == "varied"}
+        named = self._named(own, control, varied) if own or control else None
+
+        summaries = []
+        if own and experiment.criteria.golden_outputs:
+            summaries.append(self._result_npy(self._goldens.get("outputs"), "golden"))
+        wants_result_npy = named is None or experiment.criteria.precision != "untested"
+        if control and experiment.compares_control_outputs and wants_result_npy:
+            summaries.append(self._result_npy(control / OUTPUT_FILE, "control"))
+        unjudged = self._unjudged(results, named) if own and experiment.criteria.outputs else []
+        return replace(observation, outputs=summaries, named=named, unjudged=unjudged)
+
+    def _named(self, own: bool, control: Path | None, varied: set[str]) -> NamedOutputs | None:
+        experiment, results = self._experiment, self.latest["treatment"]
+        if not experiment.judges_named_outputs:
+            return None
+        golden = self._goldens.get("named_outputs")
+        folders = [results / OUTPUTS_FOLDER, results / REFERENCES_FOLDER]
+        folders += [control / OUTPUTS_FOLDER] if control else []
+        is_required = experiment.criteria.named_outputs == "required"
+        if not (is_required or golden or any(folder.is_dir() for folder in folders)):
+            return None
+        from benchplan._formats.outputs.named import summarize_named
+
+        return summarize_named(experiment, results, self._goldens, control, own, varied)
+
+    def _result_npy(self, reference: Path | None, against: OutputReference) -> OutputSummary:
+        from benchplan._formats.outputs.result_npy import summarize_output
+
+        path = self.latest["treatment"] / OUTPUT_FILE
+        return summarize_output(path, reference, against, self._experiment.criteria.precision)
+
+    def _unjudged(self, results: Path, named: NamedOutputs | None) -> list[str]:
+        """Returns a message for each file that its author may believe to be judged."""
+        criteria, messages = self._experiment.criteria, []
+        by_control = self._experiment.compares_control_outputs and named is None
+        is_heeded = criteria.golden_outputs or criteria.excuses_result_npy or by_control
+        if not is_heeded and (results / OUTPUT_FILE).exists():
+            messages.append(
+                f"{OUTPUT_FILE} is not judged; set `precision` to high, low or untested"
+            )
+        if named is None:
+            return messages
+        from benchplan._formats.outputs.arrays import SUFFIXES, files_in, is_array_file
+
+        remedy = f"write it as {' or '.join(SUFFIXES)} or elsewhere, or set `outputs: no`"
+        others = [file for file in files_in(results / OUTPUTS_FOLDER) if not is_array_file(file)]
+        return messages + [f"{OUTPUTS_FOLDER}/{file} is not judged; {remedy}" for file in others]

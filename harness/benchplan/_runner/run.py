@@ -11,26 +11,34 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchplan._base.atomic import write_json
-from benchplan._base.errors import InputError
+from benchplan._base.errors import InputError, described
 from benchplan._base.markup import printable_lines
 from benchplan._base.scratch import scratch_folder
 from benchplan._formats.format import FORMATS
-from benchplan._judge.case import judge, unmeasured
-from benchplan._model.references import References
+from benchplan._judge.case import unmeasured
+from benchplan._model.experiment import NO_CONTROL
 from benchplan._model.report import LOG_FILE, REPORT_FILE, Report
 from benchplan._model.verdict import Finding
-from benchplan._runner import folder
+from benchplan._runner import record
 from benchplan._runner.attempts import make_attempts
-from benchplan._runner.base import Base
-from benchplan._runner.differences import changed_packages, environment_notes
-from benchplan._runner.job import Job, Request, build_job
+from benchplan._runner.base import base_of, with_waivers_checked
+from benchplan._runner.job import SIDE_FOLDERS, Job, NoControlError, Request, build_job
 from benchplan._runner.preparation import passed_variables, prepared
-from benchplan._runner.record import closing_lines, new_report, redacted, with_verdict
+from benchplan._runner.record import (
+    changed_packages,
+    closing_lines,
+    new_report,
+    package_notes,
+    redacted,
+    with_verdict,
+)
 from benchplan._runner.stopping import Stopped, Stopper
 from benchplan._sampling import host
 from benchplan._sampling.log import Log, Redactor
+from benchplan._wheels.venv import has_unused_wheels
 
 STOPPED = "stopped by a signal; if Bazel's limit was reached, raise --test_timeout"
+_UNFINISHED = "the run did not finish: it was killed, or is still going; run it again"
 
 
 def run_case(request: Request, shards: Sequence[int], out: Path, show_out: bool) -> list[Report]:
@@ -40,32 +48,27 @@ def run_case(request: Request, shards: Sequence[int], out: Path, show_out: bool)
     """
     folders = {shard: out / f"shard_{shard}" if len(shards) > 1 else out for shard in shards}
     reports = []
-    with folder.emptied(out), scratch_folder() as scratch:
-        try:
-            job = None if request.case.mistakes else build_job(request, scratch)
-        except (InputError, OSError) as error:
-            refusal = unmeasured(request.case, [Finding("error", "setup", str(error))], False)
-            for shard, place in folders.items():
-                _write(with_verdict(_blank_report(request, shard), refusal), place)
-            raise
-        if job and job.case.paired:
-            from benchplan._runner.identical import marked_if_identical
 
-            job = marked_if_identical(job)
-        if job:
-            control = job.sides.get("control")
-            base = Base(job.case, control.files if control else None, job.golden)
-            job = replace(job, request=replace(job.request, case=base.with_waivers_checked()))
+    def refuse(finding: Finding) -> None:
+        verdict = unmeasured(request.experiment, [finding], excusable=False)
+        for shard, place in folders.items():
+            _write(with_verdict(_blank_report(request, shard), verdict), place)
+
+    with record.emptied(out), scratch_folder() as scratch:
+        refuse(Finding("error", "crash", _UNFINISHED))
+        try:
+            job = _with_sides_compared(build_job(request, scratch))
+        except (InputError, OSError) as error:
+            refuse(_setup_error(error))
+            raise
         stopper = Stopper()
         for shard, place in folders.items():
-            report = _blank_report(request, shard)
-            if job is None:
-                report = with_verdict(report, judge(request.case, [], References()))
-            else:
-                report = _run_shard(job, report, place, stopper)
-                report.base = base.parts if report.is_worse else {}
+            report = _run_shard(job, _blank_report(request, shard), place, stopper)
+            report.base = base_of(job.experiment, job.golden) if report.is_worse else {}
+            if job.experiment.paired and (control := job.experiment.control):
+                report.control_digest = control.apart_from(job.experiment.treatment).digest
             _write(report, place)
-            if job and job.case.paired and "crash" in {item.kind for item in report.findings}:
+            if job.experiment.paired and "crash" in {item.kind for item in report.findings}:
                 # The workload's output has not been shown.
                 print(printable_lines(report.log_tail.splitlines()))
             print(closing_lines(report, place if show_out else None), flush=True)
@@ -73,8 +76,23 @@ def run_case(request: Request, shards: Sequence[int], out: Path, show_out: bool)
     return reports
 
 
+def _with_sides_compared(job: Job) -> Job:
+    """Finds out whether the control is the treatment's own build, and which waivers hold."""
+    experiment = with_waivers_checked(job.experiment, job.golden, job.installed)
+    control = experiment.control
+    # Any other control is what its author wants launched, even if it is the treatment.
+    if control and experiment.paired and (experiment.against_commit or control.build.package):
+        experiment = replace(experiment, identical=control.digest == experiment.treatment.digest)
+    return replace(job, experiment=experiment)
+
+
+def _setup_error(error: InputError | OSError) -> Finding:
+    kind = NO_CONTROL if isinstance(error, NoControlError) else "setup"
+    return Finding("error", kind, described(error))
+
+
 def _blank_report(request: Request, shard: int) -> Report:
-    report = new_report(request.case, shard, request.label)
+    report = new_report(request.experiment, shard, request.label)
     return replace(report, inputs=request.inputs, reproduce=request.reproduce, stamp=request.stamp)
 
 
@@ -83,41 +101,58 @@ def _write(report: Report, out: Path) -> None:
 
 
 def _run_shard(job: Job, report: Report, out: Path, stopper: Stopper) -> Report:
-    started, case = time.monotonic(), job.case
-    redactor = Redactor(passed_variables(case).values())
+    started, experiment = time.monotonic(), job.experiment
+    redactor = Redactor(passed_variables(experiment).values())
     out.mkdir(exist_ok=True)
     with (out / LOG_FILE).open("wb") as stream:
-        log = Log(redactor, sys.stdout.buffer, stream, marked=case.paired)
+        log = Log(redactor, sys.stdout.buffer, stream, marked=experiment.paired)
         try:
-            with stopper.stoppable(), prepared(job, report.shard, out / folder.WORK, log) as stage:
+            with stopper.stoppable(), prepared(job, report.shard, out / record.WORK, log) as stage:
                 report.command, report.env = stage.commands["treatment"].argv, stage.shown_variables
                 report.device, report.packages = stage.device, stage.packages["treatment"]
                 report.changed_packages = changed_packages(stage.packages)
                 report.hardware = host.hardware(report.host, stage.device)
                 outcome = make_attempts(job, report.shard, stage, report.hardware, log)
-                if case.explain_minutes and outcome[0].status in ("FAIL", "ERROR"):
+                if experiment.explain_minutes and outcome[0].status in ("FAIL", "ERROR"):
                     from benchplan._runner.explaining import explain_red
 
-                    report.explanation = explain_red(case, stage, outcome[0], out, log)
+                    report.explanation = explain_red(experiment, stage, outcome[0], out, log)
             verdict, report.attempts, report.flaky = outcome
+            if not verdict.red and (unused := _unused_wheels(job, report.shard)):
+                judged = unmeasured(experiment, [*unused, *verdict.findings])
+                verdict = replace(
+                    verdict, status=judged.status, findings=[*unused, *verdict.findings]
+                )
         except (InputError, OSError) as error:
-            verdict = unmeasured(case, [Finding("error", "setup", str(error))])
+            verdict = unmeasured(experiment, [_setup_error(error)])
         except (Stopped, Exception) as error:
             # Neither says anything of the workload, and Bazel would cache an excused result.
             abort = Finding("error", "crash", _describe_abort(error, log))
-            verdict = unmeasured(case, [abort], excusable=False)
+            verdict = unmeasured(experiment, [abort], excusable=False)
         with contextlib.suppress(OSError):
             log.finish()
-    verdict.findings += environment_notes(case, report.changed_packages)
+    verdict.findings += package_notes(report.changed_packages)
     verdict.findings = [_with_final_paths(finding, job, out) for finding in verdict.findings]
     report = redacted(with_verdict(report, verdict), redactor)
     try:
-        folder.keep_results(out)
-        FORMATS.get(case.reading.format).write_summaries(report.series, out)
+        record.keep_results(out)
+        FORMATS.get(experiment.reading.format).write_summaries(report.series, out)
     except OSError as error:
         lost = Finding("error", "result", f"the results cannot be kept: {error}")
         report = replace(report, status="ERROR", findings=[*report.findings, lost])
     return replace(report, log_tail=log.tail(), elapsed=round(time.monotonic() - started, 3))
+
+
+def _unused_wheels(job: Job, shard: int) -> list[Finding]:
+    """What was measured in their place is then the same code for every build."""
+    if not has_unused_wheels(job.scratch / f"{SIDE_FOLDERS['treatment']}{shard}" / "venv"):
+        return []
+    wheels = ", ".join(job.experiment.treatment.build.wheels)
+    message = (
+        f"the workload never imported anything from {wheels}; "
+        "import the package by the name that its wheel installs, or remove it from `wheels`"
+    )
+    return [Finding("error", "setup", message)]
 
 
 def _describe_abort(error: BaseException, log: Log) -> str:
@@ -133,6 +168,6 @@ def _describe_abort(error: BaseException, log: Log) -> str:
 def _with_final_paths(finding: Finding, job: Job, out: Path) -> Finding:
     """Makes a message name files where the user will find them."""
     message = finding.message.replace(str(job.scratch / LOG_FILE), "the workload's output")
-    for was, now in folder.final_places(out).items():
+    for was, now in record.final_places(out).items():
         message = message.replace(str(was), str(now))
     return replace(finding, message=message)

@@ -7,11 +7,11 @@ import signal
 from collections.abc import Iterator
 from types import FrameType
 
-_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class Stopped(BaseException):
-    """Ctrl-C, or the SIGTERM that Bazel sends at its own time limit and when it is interrupted."""
+    """Ctrl-C, a closed terminal, or the SIGTERM of Bazel's own time limit and interruption."""
 
 
 class Stopper:
@@ -25,7 +25,9 @@ class Stopper:
         """Raises Stopped on a signal, and at once if there has been one."""
         if self._stopped:
             raise Stopped
-        before = {number: signal.signal(number, self._stop) for number in _SIGNALS}
+        under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+        heeded = [number for number in _SIGNALS if number != signal.SIGHUP or not under_nohup]
+        before = {number: signal.signal(number, self._stop) for number in heeded}
         try:
             yield
         finally:

@@ -5,13 +5,18 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import re
 import shutil
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchplan._base.errors import InputError
 from benchplan._base.locks import exclusive
-from benchplan._model.invocation import fill
 from benchplan._model.report import COLLECTED_FOLDER
+from benchplan._model.side import fill
+
+_SET_ASIDE = re.compile(r"\.(.+)\.\d+\.earlier", re.DOTALL)
 
 
 @contextlib.contextmanager
@@ -22,21 +27,22 @@ def only_new(templates: list[str], cwd: Path, results: Path, device: str) -> Ite
     """
     patterns = [fill(text, glob.escape(str(results)), glob.escape(device)) for text in templates]
 
-    def matches() -> list[Path]:
-        names = {name for p in patterns for name in glob.glob(p, root_dir=cwd, recursive=True)}
-        return sorted(cwd / name for name in names if (cwd / name).is_file())
-
     with contextlib.ExitStack() as stack:
         if cwd.is_dir() and any(not text.startswith("{results}") for text in templates):
             # Another run in this folder would write the same files.
             stack.enter_context(exclusive(cwd))
-        for path in matches():
-            hidden = path.rename(path.with_name(f".{path.name}.{os.getpid()}.earlier"))
-            stack.callback(_restore, hidden, path)
+        _recover(patterns, cwd)
+        if earlier := _matches(patterns, cwd):
+            stack.enter_context(_set_aside(earlier))
         try:
             yield
         finally:
-            _move(matches(), results / COLLECTED_FOLDER, [results, cwd])
+            _move(_matches(patterns, cwd), results / COLLECTED_FOLDER, [results, cwd])
+
+
+def _matches(patterns: list[str], cwd: Path) -> list[Path]:
+    names = {name for p in patterns for name in glob.glob(p, root_dir=cwd, recursive=True)}
+    return sorted(cwd / name for name in names if (cwd / name).is_file())
 
 
 def _move(paths: list[Path], folder: Path, bases: list[Path]) -> None:
@@ -55,6 +61,48 @@ def _home(path: Path, bases: list[Path]) -> Path:
     return Path(*(part for part in path.parent.relative_to(base).parts if part != ".."))
 
 
-def _restore(hidden: Path, path: Path) -> None:
-    with contextlib.suppress(FileNotFoundError):  # The workload cleared its folder.
-        hidden.rename(path)
+@contextlib.contextmanager
+def _set_aside(paths: list[Path]) -> Iterator[None]:
+    """Hides files for the block. If we are killed, a child that outlives us brings them back.
+
+    The launch's guardian inherits our end of the pipe, so the child waits for the workload too.
+    """
+    hidden = {path: path.with_name(f".{path.name}.{os.getpid()}.earlier") for path in paths}
+
+    def restore() -> None:
+        for path, aside in hidden.items():
+            with contextlib.suppress(FileNotFoundError):  # The workload cleared its folder.
+                aside.rename(path)
+
+    theirs, ours = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            os.close(ours)
+            os.read(theirs, 1)
+            restore()
+        finally:
+            os._exit(0)
+    try:
+        os.setpgid(child, child)
+        for path, aside in hidden.items():
+            path.rename(aside)
+        yield
+    finally:
+        restore()
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+        os.close(theirs)
+        os.close(ours)
+
+
+def _recover(patterns: list[str], cwd: Path) -> None:
+    """Brings back what was still set aside when a whole machine or container was stopped."""
+    folders = [text if text.endswith("**") else os.path.dirname(text) for text in patterns]
+    for aside in _matches([os.path.join(folder, ".*.earlier") for folder in folders], cwd):
+        if found := _SET_ASIDE.fullmatch(aside.name):
+            path = aside.with_name(found[1])
+            if path.exists():
+                message = f"a run that was killed set the earlier one aside as {aside.name}"
+                raise InputError.at(path, None, f"{message}; keep one of the two")
+            aside.rename(path)

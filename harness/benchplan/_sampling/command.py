@@ -9,7 +9,24 @@ from pathlib import Path
 from msgspec import Struct
 
 from benchplan._base.errors import InputError
+from benchplan._base.scratch import remove
 from benchplan._sampling.guardian import Spawn
+
+
+class Home(Struct, frozen=True):
+    """The folder that we made for a side's caches, and all that it held before any launch."""
+
+    folder: Path
+    original: frozenset[Path]
+
+    def restore(self) -> bool:
+        """Removes what launches have added. Returns whether that included a file."""
+        added = [path for path in self.folder.rglob("*") if path not in self.original]
+        had_files = any(path.is_file() for path in added)
+        for path in added:
+            if path.parent == self.folder or path.parent in self.original:
+                remove(path)
+        return had_files
 
 
 class Command(Struct, frozen=True):
@@ -34,6 +51,7 @@ class Command(Struct, frozen=True):
     cpus: list[int]
     watched: list[int]
     from_stub: bool = False
+    home: Home | None = None
 
     def spawn(self, deadline: float) -> Spawn:
         """Raises InputError if the program cannot be found."""

@@ -60,6 +60,7 @@ class Process(msgspec.Struct, frozen=True):
     group: int = 0
     session: int = 0
     started: int = 0
+    stopped: bool = False
 
 
 class _Signals:
@@ -126,6 +127,7 @@ def describe(pid: int) -> Process:
             group=int(fields[2]),
             session=int(fields[3]),
             started=int(fields[19]),
+            stopped=fields[0] == b"T",
         )
     except (OSError, IndexError):
         return Process(pid, ended=True)
@@ -138,16 +140,24 @@ def children() -> Iterator[Process]:
             yield process
 
 
-def descendants(ancestor: int) -> list[Process]:
+def descendants(ancestor: int, strangers: set[int] | None = None) -> list[Process]:
+    """`strangers` remembers the processes that are older, so that the next call skips them."""
     by_parent: dict[int, list[Process]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        process = describe(int(name))
+    pids = set(map(int, filter(str.isdigit, os.listdir("/proc"))))
+    for pid in sorted(pids.difference(strangers or ())):
+        process = describe(pid)
         by_parent.setdefault(process.parent, []).append(process)
     found, pending = [], [ancestor]
     while pending:
         for process in by_parent.pop(pending.pop(), ()):
             found.append(process)
             pending.append(process.pid)
+    if strangers is not None:
+        strangers &= pids
+        start = describe(ancestor).started
+        strangers |= {
+            item.pid for rest in by_parent.values() for item in rest if item.started < start
+        }
     return found
 
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar, cast
+from urllib.parse import quote, quote_plus, unquote
 
-from benchplan._base.ci_commands import CommandBreaker
-from benchplan._base.markup import printable_line
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from benchplan._base.markup import CommandBreaker, printable_line
 from benchplan._model.report import REDACTED
 
 MAX_LOG_BYTES = 16 * 2**20
@@ -16,29 +20,79 @@ _TAIL_BYTES = 2**16
 _SHOWN_LINES, _SHOWN_CHARACTERS = 30, 4000
 # Shorter values, such as `1` or `true`, are settings rather than secrets and occur everywhere.
 _MIN_SECRET_LENGTH = 6
+_AT_A_CUT = r"""(?=$|['"`;,)\]}\n\N{HORIZONTAL ELLIPSIS}]|\.\.\.)"""
+# What a client takes out of a URL or a header, and may then show alone.
+_CREDENTIAL = re.compile(r"://(?:[^/@:]*:)?([^/@]+)@|\b(?:bearer|basic|token) (\S+)", re.IGNORECASE)
+# Fields that identify a series, and fields that code reads, which hold no workload's text.
+_NAMES = ("name", "params", "unit", "status")
+_OUR_WORDS = ("severity", "kind", "verdict", "against", "better")
+
+_Value = TypeVar("_Value")
+
+# torch.distributed puts this before each line of a traceback.
+_RANK = re.compile(r"^\[rank\d+\]: ?", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# What Python reports of an exception that did not end it, up to the line of that exception.
+_IGNORED = re.compile(r"^Exception ignored.*\nTraceback.*\n(?: .*\n)*.*\n", re.MULTILINE)
+# The groups of each make up the line.
+_REPORTS = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        # Python: the last frame, its source, and the exception, whose text may start below it.
+        r'^  File ".*", line \d+.*\n(?: .*\n){0,50}([A-Za-z_][\w.<>]*)(?::\s+(\S.*)|:? *$)',
+        # C++, with GCC's library and with LLVM's.
+        r"^terminate called after throwing an instance of '(.*)'(?:\n +what\(\): +(.*))?",
+        r"^libc\+\+abi: terminating .*exception of type (.*)",
+        # C's assert, and the CHECK of glog and Abseil.
+        r"^(.{0,300}(?:: Assertion .{1,500} failed\.|\] Check failed: .*))$",
+        # Rust.
+        r"^thread '.{0,100}'.{0,20} (panicked at .*):\n(.*)",
+    )
+]
 
 
 class Redactor:
+    """Hides secrets, as they are and as JSON, Python, a shell, a URL or HTML would spell them."""
+
     def __init__(self, values: Iterable[str]) -> None:
-        pieces = {piece for value in values for piece in (value, *value.splitlines())}
-        self.secrets = sorted(
-            (piece for piece in pieces if len(piece) >= _MIN_SECRET_LENGTH), key=len, reverse=True
-        )
+        pieces = {piece for value in values for piece in _pieces(value)}
+        pieces = {piece for piece in pieces if len(piece) >= _MIN_SECRET_LENGTH}
+        # Twice, as a message may quote text that was escaped already.
+        for _ in range(2):
+            pieces = {spelling for piece in pieces for spelling in _spellings(piece)}
+        self.secrets = sorted(pieces, key=lambda secret: (-len(secret), secret))
         self._encoded = [os.fsencode(secret) for secret in self.secrets]
 
-    def text(self, text: str) -> str:
+    def name(self, text: str) -> str:
+        """Hides only whole secrets, since a name may well start as one does."""
         for secret in self.secrets:
             text = text.replace(secret, REDACTED)
         return text
 
-    def message(self, text: str) -> str:
-        """Also hides the start of a secret, where a message quotes only so much of a line."""
-        text = self.text(text)
-        for secret in self.secrets:
+    def text(self, text: str) -> str:
+        """Also hides the start of a secret, where a workload or a message has cut it short."""
+        text = self.name(text)
+        for secret in (item for item in self.secrets if item[:_MIN_SECRET_LENGTH] in text):
             for size in range(len(secret) - 1, _MIN_SECRET_LENGTH - 1, -1):
                 if secret[:size] in text:
-                    text = re.sub(re.escape(secret[:size]) + "(?=['\";]|$)", REDACTED, text)
+                    text = re.sub(re.escape(secret[:size]) + _AT_A_CUT, REDACTED, text)
         return text
+
+    def value(self, value: _Value, field: str = "") -> _Value:
+        """Cleans all the text in a struct, a list or a mapping, at any depth."""
+        cleaned: Any = value
+        if not self.secrets or field in _OUR_WORDS:
+            return value
+        if isinstance(value, str):
+            cleaned = self.name(value) if field in _NAMES else self.text(value)
+        elif isinstance(value, list):
+            cleaned = [self.value(item, field) for item in value]
+        elif isinstance(value, dict):
+            cleaned = {self.value(k, "name"): self.value(v, field) for k, v in value.items()}
+        elif isinstance(value, Struct):
+            fields = asdict(value).items()
+            cleaned = replace(value, **{name: self.value(item, name) for name, item in fields})
+        return cast(_Value, cleaned)
 
     def data(self, data: bytes) -> bytes:
         for secret in self._encoded:
@@ -57,16 +111,30 @@ class Redactor:
         return next((found.start() for found in whole if found.start() < cut < found.end()), cut)
 
 
+def _pieces(value: str) -> set[str]:
+    credentials = [found[1] or found[2] for found in _CREDENTIAL.finditer(value)]
+    return {value, *map(str.strip, value.splitlines()), *credentials, *map(unquote, credentials)}
+
+
+def _spellings(text: str) -> set[str]:
+    import html  # Its table of entities would cost every case that has no secret.
+
+    in_json = [json.dumps(text, ensure_ascii=plain)[1:-1] for plain in (True, False)]
+    in_python = [repr(text)[1:-1], repr(os.fsencode(text))[2:-1], repr(f'{text}"')[1:-2]]
+    in_urls = [quote(os.fsencode(text)), quote_plus(os.fsencode(text))]
+    return {text, *in_json, *in_python, *in_urls, text.replace("'", "'\"'\"'"), html.escape(text)}
+
+
 class Transcript:
     """One source's output on its way into a log, without secrets, and the end of it."""
 
     def __init__(self, redactor: Redactor, sink: Callable[[bytes], None]) -> None:
-        self._redactor, self._sink = redactor, sink
+        self.redactor, self._sink = redactor, sink
         self._held = self._tail = b""
 
     def write(self, data: bytes) -> None:
         data = self._held + data
-        cut = self._redactor.safe_length(data)
+        cut = self.redactor.safe_length(data)
         self._held = data[cut:]
         self._add(data[:cut])
 
@@ -79,12 +147,11 @@ class Transcript:
 
     def exception(self) -> str:
         """A long message can push the exception's own line out of `tail`."""
-        from benchplan._sampling.exception_line import exception_line
 
         return exception_line(self._tail.decode(errors="replace"))
 
     def _add(self, data: bytes) -> None:
-        if data := self._redactor.data(data):
+        if data := self.redactor.data(data):
             self._tail = (self._tail + data)[-_TAIL_BYTES:]
             self._sink(data)
 
@@ -102,7 +169,7 @@ class Log:
         file: BinaryIO | None = None,
         marked: bool = False,
     ) -> None:
-        self._redactor, self._marked = redactor, marked
+        self.redactor, self._marked = redactor, marked
         self._terminal, self._file = terminal, file
         self._breaker = CommandBreaker()
         self._speaker = ""
@@ -116,11 +183,11 @@ class Log:
                 self._speaker = name
             self._add(data)
 
-        return Transcript(self._redactor, sink)
+        return Transcript(self.redactor, sink)
 
     def say(self, text: str) -> None:
         """Adds a line of ours."""
-        line = f"benchplan: {printable_line(self._redactor.message(text))}"
+        line = f"benchplan: {printable_line(self.redactor.text(text))}"
         self._add_line(line)
         self._speaker = ""
         if self._marked:
@@ -164,3 +231,13 @@ def _write(stream: BinaryIO | None, data: bytes) -> None:
 def _last_lines(data: bytes) -> str:
     text = data.decode(errors="replace")[-_SHOWN_CHARACTERS:]
     return "\n".join(text.splitlines()[-_SHOWN_LINES:])
+
+
+def exception_line(output: str) -> str:
+    """Returns the last exception in the output, with the first line of its text; or nothing."""
+    text = _IGNORED.sub("", _RANK.sub("", _COLOUR.sub("", output)).replace("\r\n", "\n"))
+    found = [match for report in _REPORTS for match in report.finditer(text)]
+    if not found:
+        return ""
+    last = max(found, key=lambda match: match.start())
+    return ": ".join(filter(None, last.groups())).strip()

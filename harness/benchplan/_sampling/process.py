@@ -6,15 +6,20 @@ import contextlib
 import os
 import select
 import signal
+import time
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple, cast
+from typing import BinaryIO, ClassVar, NamedTuple, cast
 
-from benchplan._model.observation import How
+from benchplan._model.observation import Ending, How
+from benchplan._sampling.command import Command
 from benchplan._sampling.guardian import Spawn, adopt_orphans, children, describe, guard
+from benchplan._sampling.log import Transcript
 
 # How soon a stopped guardian is noticed. Until then nobody keeps the deadline.
 _POLL_SECONDS = 0.25
 _END_OR_STOP = os.WEXITED | os.WSTOPPED | os.WNOWAIT
+
+MAX_READ_OUTPUT_BYTES = 8 * 2**30
 
 
 class Exit(NamedTuple):
@@ -93,10 +98,12 @@ class Guarded:
             self._on_output(os.read(self._output, 2**20))
 
 
-def attend(workloads: Sequence[Guarded], others: Sequence[int] = ()) -> None:
+def attend(
+    workloads: Sequence[Guarded], others: Sequence[int] = (), seconds: float | None = None
+) -> None:
     """Waits until one of them, or of the descriptors `others`, has news, and passes on output."""
     own = [descriptor for item in workloads for descriptor in (item._output, item._status)]
-    ready = select.select([*own, *others], [], [], _POLL_SECONDS)[0]
+    ready = select.select([*own, *others], [], [], seconds or _POLL_SECONDS)[0]
     for workload in workloads:
         workload._attend(ready)
 
@@ -124,3 +131,60 @@ def _adopted_since(started: int) -> list[int]:
     return [
         child.pid for child in children() if child.session != session and child.started >= started
     ]
+
+
+class LiveLaunch:
+    """Starts at once. `raw` gets all that it prints, for a format to read.
+
+    Attributes:
+        started: Seconds since 1970.
+        memory: Once it is closed, `peak_memory_bytes` and `peak_memory_is_bound` of its `Launch`.
+        refusal: Why we ended it ourselves; empty if we did not.
+    """
+
+    def __init__(
+        self, command: Command, deadline: float, transcript: Transcript, raw: BinaryIO | None
+    ) -> None:
+        self._command, self._transcript, self._raw = command, transcript, raw
+        self._outcome: tuple[Ending, float] | None = None
+        self.started = time.time()
+        self.refusal = ""
+        self.redactor = transcript.redactor
+        self.memory: tuple[int | None, bool] = None, False
+        self.guarded = Guarded(command.spawn(deadline), self._keep)
+
+    @property
+    def over(self) -> bool:
+        return self.guarded.ended or bool(self.refusal) or self._outcome is not None
+
+    def wait(self) -> None:
+        while not self.over:
+            attend([self.guarded])
+
+    def close(self) -> tuple[Ending, float]:
+        """Ends what is left of it. Returns how it ended, and after how many seconds."""
+        if self._outcome is None:
+            ended = self.guarded.close()
+            if ended.peak_bytes:
+                self.memory = ended.peak_bytes, ended.peak_bytes <= ended.inherited_bytes
+            self._outcome = Ending(), ended.seconds  # In case the log cannot be written.
+            self._transcript.flush()
+            self._outcome = self._ending(ended), ended.seconds
+        return self._outcome
+
+    def _ending(self, ended: Exit) -> Ending:
+        if self.refusal:
+            return Ending()
+        if ended.how == "unstarted":
+            reason = os.strerror(ended.code)
+            return Ending(ended.how, said=f"{self._command.argv[0]} could not be started: {reason}")
+        if not ended.code:
+            return Ending(ended.how)
+        return Ending(ended.how, ended.code, self._transcript.tail(), self._transcript.exception())
+
+    def _keep(self, data: bytes) -> None:
+        self._transcript.write(data)
+        if self._raw is not None:
+            self._raw.write(data)
+            if self._raw.tell() > MAX_READ_OUTPUT_BYTES:
+                self.refusal = f"the workload printed over {MAX_READ_OUTPUT_BYTES:,} bytes"

@@ -22,11 +22,11 @@ from packaging.utils import canonicalize_name
 from benchplan._base.archives import require_inside
 from benchplan._base.atomic import write_json
 from benchplan._base.errors import InputError
-from benchplan._environments.build import python_distributions
+from benchplan._environments.build import distributions_in, python_distributions
 from benchplan._environments.bytecode import compile_tree, use_python_on_path
-from benchplan._wheels.borrowed import record_search_paths
+from benchplan._environments.worker_python import survey
 from benchplan._wheels.requirements import Python, check_requirements
-from benchplan._wheels.venv import MANIFEST, WAITING, base_python, is_on_worker
+from benchplan._wheels.venv import MANIFEST, WAITING, base_python, is_on_worker, record_search_paths
 
 _QUERY = "import sys, json; print(json.dumps([sys.version_info[:3], getattr(sys, 'abiflags', '')]))"
 _PRECEDENCE_MODULE = "_benchplan_precedence"
@@ -44,6 +44,9 @@ _DAMAGE = (
     configparser.Error,
 )
 
+# Last by name, so that the worker's packages come after all that the wheels' own files add.
+_WORKERS_PACKAGES = "zz-benchplan-worker.pth"
+
 
 def install(wheels: list[Path], prefix: Path | None, tree: Path) -> None:
     """Installs in order, for the environment at `prefix`; a later wheel's files win.
@@ -60,10 +63,10 @@ def install(wheels: list[Path], prefix: Path | None, tree: Path) -> None:
     provided = python_distributions(prefix) if prefix and has_packages else []
     version, abi_flags = json.loads(answer)
     target = Python(version, abi_flags, is_runners=not has_packages)
-    install_for(wheels, python, target, provided, tree)
+    _install_for(wheels, python, target, provided, tree)
 
 
-def install_for(
+def _install_for(
     wheels: list[Path], python: Path, target: Python, provided: list[Message], tree: Path
 ) -> None:
     """`target` describes the program `python`, which already has the packages `provided`."""
@@ -122,3 +125,15 @@ def _install_one(wheel: Path, tree: Path, site: Path) -> Message:
         if not (fields["Name"] and fields["Version"]):
             raise ValueError("its METADATA has no Name or no Version")
         return fields
+
+
+def install_waiting(waiting: Path, prefix: Path, tree: Path) -> Path:
+    """Returns `tree`, holding the wheels that `install` left in `waiting`."""
+    worker = survey(prefix)
+    target = Python(worker.version, worker.abi_flags)
+    wheels = sorted(waiting.glob(f"{WAITING}/*/*"), key=lambda wheel: int(wheel.parent.name))
+    _install_for(wheels, worker.path, target, distributions_in(worker.sites), tree)
+    # Not pyvenv.cfg's setting, which would pass over a virtual environment's own packages.
+    lines = [f"import site; site.addsitedir({site!a})\n" for site in worker.sites]
+    (tree / target.site_packages / _WORKERS_PACKAGES).write_text("".join(lines))
+    return tree

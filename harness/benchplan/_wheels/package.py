@@ -7,15 +7,17 @@ import lzma
 import posixpath
 import re
 import shutil
+import stat
 import tarfile
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 from benchplan._base.archives import add_member, reproducible_tar, require_inside
-from benchplan._base.digests import file_digest, value_digest
+from benchplan._base.digests import file_digest, stream_digest, value_digest
 from benchplan._base.errors import InputError
 
 
@@ -84,6 +86,8 @@ def _copy(stream: IO[bytes], target: Path, repeated: bool) -> None:
 
 
 def _wheels(source: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    if source.is_dir():
+        raise InputError.at(source, None, "it is a folder; name the wheel or the archive in it")
     if source.suffix == ".whl":
         with source.open("rb") as stream:
             yield source.name, stream
@@ -108,3 +112,21 @@ def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes] | None:
 
 def wheels_digest(wheels: list[Path]) -> str:
     return value_digest([file_digest(path) for path in wheels])
+
+
+def wheels_content(wheels: list[Path]) -> str:
+    """Returns a digest of what they hold. Two builds of one source differ in their times."""
+    return value_digest([_members(path) for path in wheels])
+
+
+def _members(path: Path) -> dict[str, tuple[str, bool]]:
+    members = {}
+    try:
+        with zipfile.ZipFile(path) as wheel:
+            for info in wheel.infolist():
+                with wheel.open(info) as stream:
+                    executable = bool(info.external_attr >> 16 & stat.S_IXUSR)
+                    members[info.filename] = stream_digest(stream), executable
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise InputError.at(path.name, None, f"not a whole wheel ({error})") from None
+    return members

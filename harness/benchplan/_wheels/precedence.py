@@ -12,6 +12,8 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
 
 _KEEP_PYTHONPATH = "_BENCHPLAN_KEEP_PYTHONPATH"
+# A file in the virtual environment, with a mark for each Python that starts or imports the wheels.
+USE_FILE, STARTED, IMPORTED = "benchplan-use", b"s", b"i"
 
 _find_on_path = PathFinder.find_spec
 
@@ -20,6 +22,16 @@ def enforce() -> None:
     """Wraps PathFinder, as hooks such as pytest's call it directly and so skip sys.meta_path."""
     finder = _WheelsFirst(os.path.dirname(__file__))
     PathFinder.find_spec = finder.find_spec  # type: ignore[method-assign, assignment]
+    _mark(STARTED)
+
+
+def _mark(mark: bytes) -> None:
+    try:
+        descriptor = os.open(os.path.join(sys.prefix, USE_FILE), os.O_WRONLY | os.O_APPEND)
+    except OSError:
+        return  # Nobody asks.
+    os.write(descriptor, mark)
+    os.close(descriptor)
 
 
 class _WheelsFirst:
@@ -31,6 +43,7 @@ class _WheelsFirst:
         self._kept = _kept_pythonpath()
         self._reported: set[str] = set()
         self._unchecked = set(self._names)
+        self._is_imported = False
 
     def find_spec(
         self, fullname: str, path: list[str] | None = None, target: None = None
@@ -42,6 +55,9 @@ class _WheelsFirst:
         wanted = self._wanted(fullname, path)
         if wanted is None:
             return usual
+        if not self._is_imported:
+            self._is_imported = True
+            _mark(IMPORTED)
         if wanted.origin is None:  # A namespace package has no code to hide.
             return usual or wanted
         if usual is None or usual.origin is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from statistics import fmean, median
 
 from msgspec.structs import replace
 
@@ -11,13 +12,16 @@ from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line
 from benchplan._base.scratch import scratch_folder
 from benchplan._gate.calibration import detectable_slowdown
-from benchplan._judge.launches import launch_fault
+from benchplan._gate.trial import Sample
+from benchplan._judge.launches import device_faults, judge_health, launch_fault
+from benchplan._judge.pairs import sample_of
+from benchplan._judge.referee import CaseReferee
 from benchplan._judge.soundness import flaws
-from benchplan._model.case import Case
-from benchplan._model.invocation import SIDE_VARIABLE
+from benchplan._model.experiment import Experiment
 from benchplan._model.matching import identity, selected
 from benchplan._model.obligations import TIMING
-from benchplan._model.observation import Observation, SideName
+from benchplan._model.observation import Observation
+from benchplan._model.references import References
 from benchplan._model.report import LOG_FILE
 from benchplan._model.series import Series
 from benchplan._model.statistics import MEDIAN, level, percentile
@@ -25,12 +29,19 @@ from benchplan._model.units import conversion
 from benchplan._runner.job import Request, build_job
 from benchplan._runner.observing import CaseObserver
 from benchplan._runner.preparation import passed_variables, prepared
-from benchplan._sampling.command import Command
 from benchplan._sampling.launcher import Launcher
 from benchplan._sampling.log import Log, Redactor
-from benchplan._workflows.calibration_noise import consecutive_pairs, noise_of, recommendation
+from benchplan._sampling.sampler import in_turns
 
 DEFAULT_PAIRS = 30
+
+# Of equally quiet ones, the first is taken. The high percentiles serve throughputs.
+_CANDIDATES = (MEDIAN, "p10", "p90", "p25", "p75", "mean", "p0", "p100")
+# A better statistic has at most this share of the current one's noise, which about halves the
+# pairs that a verdict takes...
+_CLEAR_GAIN = 0.7
+# ...and is quieter in more pairs than luck would give this often. It is small as many are tried.
+_LUCK = 0.01
 
 
 class NotMeasuredError(Exception):
@@ -42,49 +53,63 @@ def calibrate(request: Request, pairs: int, case_rate: float) -> list[str]:
 
     `case_rate` is the case's share of the run's false-alarm rate.
     """
-    case = _against_itself(request.case, pairs, case_rate)
-    redactor = Redactor(passed_variables(case).values())
+    experiment = _against_itself(request.experiment, pairs, case_rate)
+    redactor = Redactor(passed_variables(experiment).values())
     try:
-        launches = _launches(replace(request, case=case), 2 * pairs, redactor)
+        launches = _launches(replace(request, experiment=experiment), 2 * pairs, redactor)
         by_identity: dict[object, list[Series]] = {}
         for launch in launches:
-            for series in selected(case.series_in(launch), case.reading.metrics):
+            for series in selected(experiment.series_in(launch), experiment.reading.metrics):
                 by_identity.setdefault(identity(series), []).append(series)
         series_list = list(by_identity.values())
-        lines = [_describe(parts, case, len(series_list)) for parts in series_list]
-        lines += recommendation(case, series_list, len(launches))
+        lines = [_describe(parts, experiment, len(series_list)) for parts in series_list]
+        lines += recommendation(experiment, series_list, len(launches))
     except InputError as error:
-        raise InputError(redactor.message(str(error))) from None
+        raise InputError(redactor.text(str(error))) from None
     except ValueError as error:  # A unit changed, or a summary lacks the statistic.
-        raise NotMeasuredError(redactor.message(f"{case.id.name}: {error}")) from None
-    return [printable_line(redactor.text(line)) for line in lines]
+        raise NotMeasuredError(redactor.text(f"{experiment.case.id.name}: {error}")) from None
+    return [printable_line(redactor.name(line)) for line in lines]
 
 
-def _against_itself(case: Case, pairs: int, case_rate: float) -> Case:
+def _against_itself(experiment: Experiment, pairs: int, case_rate: float) -> Experiment:
     criteria = replace(
-        case.criteria, timing=True, outputs=False, control_outputs=False, results_optional=False
+        experiment.criteria,
+        timing=True,
+        outputs=False,
+        control_outputs=False,
+        results_optional=False,
     )
-    minutes = case.timeout_minutes * pairs
-    case = replace(case, control=case.treatment, criteria=criteria, timeout_minutes=minutes)
-    case = case.sharing(case_rate)
+    minutes = experiment.timeout_minutes * pairs
+    experiment = replace(
+        experiment,
+        control=experiment.treatment,
+        purpose="calibrate",
+        criteria=criteria,
+        timeout_minutes=minutes,
+    ).sharing(case_rate)
     # Where the sides are not alive at once, one can stand for both.
-    return case if case.takes_turns else replace(case, control=None)
+    return experiment if experiment.takes_turns else replace(experiment, control=None)
 
 
 def _launches(request: Request, count: int, redactor: Redactor) -> list[Observation]:
-    case, log = request.case, Log(redactor)
-    sides: list[SideName] = ["treatment", "control"] if case.takes_turns else ["treatment"]
+    experiment, log = request.experiment, Log(redactor)
+    sides, referee = tuple(experiment.sides), CaseReferee(experiment, References())
     measured: list[Observation] = []
     with scratch_folder() as scratch:
         job = build_job(request, scratch)
         with prepared(job, 0, scratch / "out", log) as stage:
-            commands = {side: _as_treatment(command) for side, command in stage.commands.items()}
-            launcher = Launcher(case, commands, CaseObserver(case, scratch / LOG_FILE, {}), log)
-            for number in range(-case.sampling.warmup, count // len(sides)):
-                observations = launcher.launch_together(sides, warmup=number < 0)
+            observer = CaseObserver(experiment, scratch / LOG_FILE, {})
+            launcher = Launcher(experiment, stage.commands, observer, log, watch=stage.watch)
+            for number in range(-experiment.sampling.warmup, count // len(sides)):
+                if number >= 0 and experiment.takes_turns:
+                    observations = in_turns(launcher, sides, referee)
+                else:
+                    observations = [launcher.launch(side, warmup=number < 0) for side in sides]
                 for observation in observations:
-                    if problem := _problem(case, observation):
-                        reason = printable_line(redactor.message(f"{case.id.name}: {problem}"))
+                    if problem := _problem(experiment, observation):
+                        reason = printable_line(
+                            redactor.text(f"{experiment.case.id.name}: {problem}")
+                        )
                         raise NotMeasuredError(f"{log.tail()}\n{reason}")
                 if number >= 0:
                     measured += observations
@@ -92,21 +117,25 @@ def _launches(request: Request, count: int, redactor: Redactor) -> list[Observat
     return measured
 
 
-def _as_treatment(command: Command) -> Command:
-    """A workload may choose its build by this variable."""
-    return replace(command, variables={**command.variables, SIDE_VARIABLE: "1"})
-
-
-def _problem(case: Case, observation: Observation) -> str:
+def _problem(experiment: Experiment, observation: Observation) -> str:
     observation = replace(observation, launch=replace(observation.launch, side="treatment"))
-    for finding in (launch_fault(case, observation), *flaws(case, observation).values()):
+    for finding in (
+        *device_faults([observation]),
+        *(finding for finding in judge_health([observation]) if finding.severity == "error"),
+        launch_fault(experiment, observation),
+        *flaws(experiment, observation).values(),
+    ):
         if finding:
             return finding.message
-    return "" if selected(case.series_in(observation), case.reading.metrics) else TIMING.unmet
+    return (
+        ""
+        if selected(experiment.series_in(observation), experiment.reading.metrics)
+        else TIMING.unmet
+    )
 
 
-def _describe(parts: list[Series], case: Case, series_count: int) -> str:
-    title, unit, statistic = parts[0].title, parts[0].unit, case.criteria.launch_statistic
+def _describe(parts: list[Series], experiment: Experiment, series_count: int) -> str:
+    title, unit, statistic = parts[0].title, parts[0].unit, experiment.criteria.launch_statistic
     if any(level(part, statistic) is None for part in parts):
         raise ValueError(f"the summary of {title} has no {statistic}; set `launch_statistic`")
     values = [(level(part, statistic) or 0) * conversion(part.unit, unit) for part in parts]
@@ -116,14 +145,14 @@ def _describe(parts: list[Series], case: Case, series_count: int) -> str:
     typical = f"{title}: {word} {percentile(sorted(values), 50):.4g} {unit}"
     if min(values) <= 0:
         return f"{typical}; it is not always above 0, so its noise is no ratio"
-    samples = consecutive_pairs(case, parts)
-    steps = sorted(map(noise_of, samples))
+    samples = _consecutive_pairs(experiment, parts)
+    steps = sorted(map(_noise_of, samples))
     smallest = detectable_slowdown(
         [sample.control for sample in samples],
         [sample.treatment for sample in samples],
-        tolerance=case.tolerance_for(parts[0]),
-        false_alarm_rate=case.criteria.false_alarm_rate / series_count,
-        max_pairs=case.sampling.max_pairs,
+        tolerance=experiment.tolerance_for(parts[0]),
+        false_alarm_rate=experiment.criteria.false_alarm_rate / series_count,
+        max_pairs=experiment.sampling.max_pairs,
         quiet=all(sample.quiet for sample in samples),
     )
     detects = f"{smallest - 1:.1%}" if smallest else "none up to 10x"
@@ -131,5 +160,60 @@ def _describe(parts: list[Series], case: Case, series_count: int) -> str:
     return (
         f"{typical}; noise {math.expm1(percentile(steps, 50)):.1%} between {between} "
         f"({math.expm1(percentile(steps, 90)):.1%} at the 90th percentile); "
-        f"smallest slowdown detected in {case.sampling.max_pairs} pairs: {detects}"
+        f"smallest slowdown detected in {experiment.sampling.max_pairs} pairs: {detects}"
     )
+
+
+def _consecutive_pairs(experiment: Experiment, parts: list[Series]) -> list[Sample]:
+    """`parts` are one series, as each launch gave it."""
+    return [sample_of(experiment, *pair) for pair in zip(parts[::2], parts[1::2], strict=False)]
+
+
+def _noise_of(sample: Sample) -> float:
+    return abs(math.log(sample.treatment / sample.control))
+
+
+def recommendation(
+    experiment: Experiment, series_list: list[list[Series]], launches: int
+) -> list[str]:
+    """Returns a line if another statistic is clearly quieter than the case's, else none."""
+    weighed = [
+        parts
+        for parts in series_list
+        if len(parts) == launches and all(len(p.values) > 1 and min(p.values) > 0 for p in parts)
+    ]
+    if not weighed:
+        return []
+    current = experiment.criteria.launch_statistic
+    noises = {name: _noise(experiment, name, weighed) for name in _candidates(series_list)}
+    before = _noise(experiment, current, weighed)
+    best = min(noises, key=lambda name: median(noises[name]), default=None)
+    if best is None or not _is_clearly_less(noises[best], before):
+        return []
+    new, old = (f"{math.expm1(median(noise)):.1%}" for noise in (noises[best], before))
+    return [f"set `launch_statistic: {best}`: its noise is {new}, and that of {current} is {old}"]
+
+
+def _candidates(series_list: list[list[Series]]) -> list[str]:
+    """One statistic serves the whole case. In turns, only the median allows an early `same`."""
+    parts = [part for parts in series_list for part in parts]
+    if any(part.in_turns for part in parts):
+        return [MEDIAN]
+    summaries = [part.summary for part in parts if not part.values]
+    return [name for name in _CANDIDATES if all(s.get(name) is not None for s in summaries)]
+
+
+def _noise(experiment: Experiment, statistic: str, series_list: list[list[Series]]) -> list[float]:
+    """Returns that of each pair, as the mean over series."""
+    experiment = replace(
+        experiment, criteria=replace(experiment.criteria, launch_statistic=statistic)
+    )
+    by_series = [map(_noise_of, _consecutive_pairs(experiment, parts)) for parts in series_list]
+    return [fmean(pair) for pair in zip(*by_series, strict=True)]
+
+
+def _is_clearly_less(noise: list[float], current: list[float]) -> bool:
+    wins = [new < old for new, old in zip(noise, current, strict=True) if new != old]
+    as_many = sum(math.comb(len(wins), count) for count in range(sum(wins), len(wins) + 1))
+    by_luck: float = as_many / 2 ** len(wins)
+    return by_luck <= _LUCK and median(noise) < _CLEAR_GAIN * median(current)

@@ -31,19 +31,19 @@ class Scope(NamedTuple):
 
 def explain_case(request: Request, scope: Scope, out: Path) -> Explanation:
     """Replaces the folder of profiles in `out`."""
-    case = request.case
-    log = Log(Redactor(passed_variables(case).values()), sys.stderr.buffer)
+    experiment = request.experiment
+    log = Log(Redactor(passed_variables(experiment).values()), sys.stderr.buffer)
 
     def is_wanted(series: Series) -> bool:
         timed = Series(series.name, series.params, series.unit, [1.0], {"p50": 1.0})
-        return bool(selected([timed], scope.metrics or case.reading.metrics))
+        return bool(selected([timed], scope.metrics or experiment.reading.metrics))
 
     with scratch_folder() as scratch:
         job = build_job(request, scratch)
         with prepared(job, scope.shard, scratch / "out", log) as stage:
             remove(out / PROFILES_FOLDER)
             log.say(f"profiling the {' and the '.join(stage.commands)}")
-            seconds = case.timeout_minutes * 60
-            explanation = explain(case, stage, is_wanted, out, seconds, scope.profiler)
+            seconds = experiment.timeout_minutes * 60
+            explanation = explain(experiment, stage, is_wanted, out, seconds, scope.profiler)
     write_json(out / PROFILES_FOLDER / EXPLANATION_FILE, EXPLANATION.encode(explanation))
     return explanation

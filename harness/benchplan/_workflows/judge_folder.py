@@ -12,10 +12,10 @@ from benchplan._formats.launches import reads_output
 from benchplan._judge.case import judge
 from benchplan._model.case import Case
 from benchplan._model.case_id import shard_in
+from benchplan._model.experiment import Experiment
 from benchplan._model.observation import Ending, Launch
 from benchplan._model.report import CONTROL_FOLDER, LOG_FILE, Report
-from benchplan._model.verdict import Finding
-from benchplan._runner.base import Base
+from benchplan._runner.base import base_of, with_waivers_checked
 from benchplan._runner.observing import CaseObserver
 from benchplan._runner.record import new_report, with_verdict
 from benchplan._runner.references import read_references, stored_files
@@ -27,23 +27,23 @@ def judge_folder(case: Case, results: Path, golden: Path) -> Report:
     if case.control and (results / CONTROL_FOLDER).is_dir() and reads_output(case.reading, results):
         message = "it mixes the output of both sides; use `benchplan run`"
         raise InputError.at(results / LOG_FILE, None, message)
+    if case.compares_control_outputs and not (results / CONTROL_FOLDER).is_dir():
+        message = "`compare_outputs` needs the control's files here; use `benchplan run`"
+        raise InputError.at(results / CONTROL_FOLDER, None, message)
     shard = shard_in(results.name) or 0
     # There is no control to launch, so timing is held against the stored reference. And with no
     # exit code to go by, only its results show that anything ran.
-    alone = replace(case, control=None, criteria=replace(case.criteria, results_optional=False))
+    planned = Experiment.of(case)
+    alone = replace(planned, control=None, criteria=replace(case.criteria, results_optional=False))
     report = new_report(alone, shard if shard < case.shards else 0, case.label)
-    base = Base(alone, None, golden)
-    alone = base.with_waivers_checked()
+    alone = with_waivers_checked(alone, golden, {})
     report.hardware = ""  # The folder may come from any machine.
     stored = stored_files(alone, report.shard, golden)
-    observer, theirs = CaseObserver(case, results / LOG_FILE, stored), results / CONTROL_FOLDER
+    observer, theirs = CaseObserver(planned, results / LOG_FILE, stored), results / CONTROL_FOLDER
     if theirs.is_dir():
         observer.adopt_control(theirs)
     observation = observer.observe(Launch(), Ending(), results)
     references = read_references(alone, stored, Path(), case.label, report.hardware)
     verdict = judge(alone, [observation], references, report.shard)
-    if case.compares_control_outputs and not theirs.is_dir():
-        message = f"`compare_outputs` was not judged: there is no {theirs}"
-        verdict.findings.append(Finding("note", "pattern", message))
     report = with_verdict(report, verdict)
-    return replace(report, base=base.parts if report.is_worse else {})
+    return replace(report, base=base_of(alone, golden) if report.is_worse else {})

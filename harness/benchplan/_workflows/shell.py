@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -16,10 +17,10 @@ from benchplan._base.errors import InputError
 from benchplan._base.scratch import scratch_folder
 from benchplan._model.observation import SideName
 from benchplan._runner.job import Request, build_job
-from benchplan._runner.preparation import prepared
+from benchplan._runner.preparation import passed_variables, prepared
 from benchplan._sampling.command import Command
 from benchplan._sampling.guardian import adopt_orphans, children
-from benchplan._sampling.log import Log, Redactor
+from benchplan._sampling.log import Log, Redactor, Transcript
 from benchplan.bench._channel import VARIABLE as BENCH_PIPES
 
 _ORIGIN = "BENCHPLAN_ORIGIN"
@@ -31,24 +32,24 @@ _SIGNALLED = 128
 
 def open_shell(request: Request, side: SideName, shard: int, words: list[str], origin: Path) -> int:
     """Returns the exit code of `words`, or of an interactive bash if there are none."""
-    log = Log(Redactor([]), sys.stderr.buffer)
+    log = Log(Redactor(passed_variables(request.experiment).values()), sys.stderr.buffer)
     with (
         scratch_folder() as scratch,
         prepared(build_job(request, scratch), shard, scratch / "out", log) as stage,
     ):
         command = stage.commands[side]
         if not command.cwd.is_dir():
-            raise InputError(f"the folder {request.case.cwd} (`cwd`) is missing")
+            raise InputError(f"the folder {request.experiment.sides[side].cwd} (`cwd`) is missing")
         for folder in (command.results, command.private):
             folder.mkdir(parents=True, exist_ok=True)
         variables = _variables(command, origin)
         if words:
-            return _run(_filled(words, command, origin), command, variables)
+            return _run(_filled(words, command, origin), command, variables, log.redactor)
         workload = _workload(command, log)
-        log.say(f'the {side} of {request.case.id.name}; "$@" is {shlex.join(workload)}')
+        log.say(f'the {side} of {request.experiment.case.id.name}; "$@" is {shlex.join(workload)}')
         log.say(f"temporary folders go when you exit; keep files in ${_ORIGIN}, {origin}")
         bash = [_find("bash", command), "--norc", "-s", "--", *workload]
-        return _run(bash, command, {**variables, "PS1": f"({side}) \\W\\$ "})
+        return _run(bash, command, {**variables, "PS1": f"({side}) \\W\\$ "}, log.redactor)
 
 
 def _variables(command: Command, origin: Path) -> dict[str, str]:
@@ -90,10 +91,19 @@ def _find(program: str, command: Command) -> str:
     raise InputError(f"{program!r} is on neither the case's PATH nor yours; install it")
 
 
-def _run(argv: Sequence[str], command: Command, variables: dict[str, str]) -> int:
+def _run(
+    argv: Sequence[str], command: Command, variables: dict[str, str], redactor: Redactor
+) -> int:
     """It keeps our terminal, and our descriptors, which hold the lease if we are killed."""
-    with _leaving_nothing_running(), _pinned(command.cpus):
-        process = subprocess.Popen(argv, cwd=command.cwd, env=variables, close_fds=False)
+    with (
+        _redacting(1, redactor) as stdout,
+        _redacting(2, redactor) as stderr,
+        _leaving_nothing_running(),
+        _pinned(command.cpus),
+    ):
+        process = subprocess.Popen(
+            argv, cwd=command.cwd, env=variables, stdout=stdout, stderr=stderr, close_fds=False
+        )
         handlers = {
             number: signal.signal(number, signal.SIG_IGN) for number in _LEFT_TO_THE_COMMAND
         }
@@ -105,6 +115,34 @@ def _run(argv: Sequence[str], command: Command, variables: dict[str, str]) -> in
             for number, handler in handlers.items():
                 signal.signal(number, handler)
     return code if code >= 0 else _SIGNALLED - code
+
+
+@contextlib.contextmanager
+def _redacting(descriptor: int, redactor: Redactor) -> Iterator[int | None]:
+    """Yields a pipe that leads to our `descriptor`; None for a terminal, which a debugger needs."""
+    if os.isatty(descriptor) or not redactor.secrets:
+        yield None
+        return
+    source, inlet = os.pipe()
+
+    def copy() -> None:
+        with contextlib.suppress(BrokenPipeError), open(source, "rb", buffering=0) as pipe:
+            transcript = Transcript(redactor, write)
+            while data := pipe.read(2**16):
+                transcript.write(data)
+            transcript.flush()
+
+    def write(data: bytes) -> None:
+        with open(descriptor, "wb", closefd=False) as stream:
+            stream.write(data)
+
+    thread = threading.Thread(target=copy)
+    thread.start()
+    try:
+        yield inlet
+    finally:
+        os.close(inlet)
+        thread.join()
 
 
 @contextlib.contextmanager

@@ -2,13 +2,13 @@
 
     from benchplan import bench
 
-    bench.time("softmax", lambda: softmax(x), params={"n": n}, bytes=2 * x.nbytes)
-    bench.output("softmax", softmax(x), params={"n": n}, reference=slow_softmax(x.double()))
+    bench.time("softmax", softmax, setup=lambda: (randn(n),), reference=slow_softmax)
+    bench.output("indices", topk(x), params={"n": n}, reference=slow_topk(x))
     bench.value("allocations", count, unit="count", better="lower")
     bench.check("deterministic", first == second)
 
 This package runs inside the workload, so it needs only the standard library of Python 3.8.
-docs/bench.md describes it.
+docs/benchmarks.md describes it.
 """
 
 from __future__ import annotations
@@ -17,10 +17,13 @@ import math as _math
 import os as _os
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from benchplan.bench import _by_hand, _channel, _clocks, _profiling
+from benchplan.bench import _by_hand, _calls, _channel, _profiling
 
 if _TYPE_CHECKING:
     from collections.abc import Callable, Mapping
+
+    from benchplan.bench._clocks import Arguments
+    from benchplan.bench._pacing import Run
 
 __all__ = ["check", "output", "time", "value"]
 
@@ -29,8 +32,10 @@ _LONGEST_DETAIL = 1000
 
 def time(
     name: str,
-    function: Callable[[], object],
+    function: Callable[..., object],
     *,
+    setup: Callable[[], Arguments | None] | None = None,
+    reference: Callable[..., object] | None = None,
     params: Mapping[str, object] | None = None,
     flops: float | None = None,
     bytes: float | None = None,
@@ -42,15 +47,22 @@ def time(
     Args:
         name: With `params`, it identifies the series.
         function: It is called many times, and at least once. Under JAX, it must return its result.
+        setup: Returns the arguments of one call, as a tuple. It runs outside the clock.
+        reference: Returns what `function` should, from its own copy of the arguments. What some
+            of the timed calls return is then judged, as an output of this name.
         flops: The work of one call, from which a rate is shown. So are `bytes` and `items`.
         sync: Waits for an asynchronous device. PyTorch's and JAX's are waited for without it.
 
     Raises:
         TypeError: `function` cannot be called.
-        ValueError: `name` is empty, or the work is not a number above 0.
+        ValueError: `name` is empty, the work is not a number above 0 or, by hand, the calls
+            measure nothing. The runner ends the script for that.
     """
     if not callable(function):
         raise TypeError(f"bench.time({name!r}, ...) needs a function, such as `lambda: kernel(x)`")
+    for option, given in (("setup", setup), ("reference", reference)):
+        if not (given is None or callable(given)):
+            raise TypeError(f"`{option}` of {name!r} must be a function, not {given!r:.80}")
     work = {
         kind: _number(kind, amount)
         for kind, amount in (("flops", flops), ("bytes", bytes), ("items", items))
@@ -58,11 +70,14 @@ def time(
     }
     if any(amount <= 0 for amount in work.values()):
         raise ValueError(f"the work of {name!r} must be above 0, not {work}")
-    series = _series(name, params)
-    stopwatch = _clocks.Stopwatch(function, sync)
-    if _channel.VARIABLE in _os.environ:
-        return _channel.time({**series, "work": work}, _profiling.profiled(series, stopwatch.run))
-    return _by_hand.time(series, work, stopwatch.run)
+    series, checker = _series(name, params), None
+    if reference is not None:
+        from benchplan.bench._outputs import Checker
+
+        checker = Checker(series, reference)
+    calls = _calls.Calls(function, sync, setup, checker, name=name)
+    with _channel.refusing_mistakes(f"{_by_hand.title(series)}: "):
+        return _serve(series, calls.run, work=work, reference=checker is not None)
 
 
 def value(
@@ -106,10 +121,12 @@ def output(
 
     Raises:
         TypeError: `array` or `reference` is not one array of numbers.
+        ValueError: By hand, the two share memory. The runner ends the script for that.
     """
     from benchplan.bench import _outputs
 
-    _outputs.record(_series(name, params), array, reference)
+    with _channel.refusing_mistakes(""):
+        _outputs.record(_series(name, params), array, reference)
 
 
 def check(
@@ -133,6 +150,13 @@ def check(
         _channel.send("check", **series, passed=truth, detail=detail)
     else:
         _by_hand.check(series, truth, detail)
+
+
+def _serve(series: _channel.Fields, run: Run, **request: object) -> float:
+    """Has one series timed, by the runner or by hand. Adapters of other tools start here."""
+    if _channel.VARIABLE in _os.environ:
+        return _channel.time({**series, **request}, _profiling.profiled(series, run))
+    return _by_hand.time({**series, **request}, run)
 
 
 def _is_single(array: object) -> bool:

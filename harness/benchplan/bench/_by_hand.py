@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from typing import Mapping
 
 from benchplan.bench._channel import Fields
 from benchplan.bench._pacing import Run, median, sample_alone, warm_up
@@ -12,13 +11,16 @@ from benchplan.bench._rates import rates
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 
 
-def time(series: Fields, work: Mapping[str, float], run: Run) -> float:
+def time(series: Fields, run: Run) -> float:
     first = run(0, 1).seconds
     samples = sample_alone(run, warm_up(run).calls)
     seconds = median(samples)
     spread = median([abs(sample - seconds) for sample in samples]) / (seconds or 1)
-    shown = "".join(f"  {rate:.4g} {unit}" for unit, rate in rates(work, seconds).items())
+    by_unit = rates(series.get("work", {}), seconds)
+    shown = "".join(f"  {rate:.4g} {unit}" for unit, rate in by_unit.items())
     _print_row(_duration(seconds), f"{spread:.1%}", _duration(first), title(series) + shown)
+    if series.get("reference"):
+        run(0, 1, 1)
     return seconds
 
 

@@ -25,10 +25,10 @@ def profiled(series: Fields, run: Run) -> Run:
         return run
     trace = os.path.join(folder, f"trace-{len(os.listdir(folder))}.json")
 
-    def run_profiled(untimed: int, timed: int) -> Batch:
+    def run_profiled(untimed: int, timed: int, *checked: int) -> Batch:
         torch: Any = sys.modules.get("torch")
         if not (torch and untimed):
-            return run(untimed, timed)
+            return run(untimed, timed, *checked)
         run(0, untimed)
         with torch.profiler.profile() as profile, torch.profiler.record_function(_BATCH):
             batch = run(0, timed)

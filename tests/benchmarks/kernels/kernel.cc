@@ -1,4 +1,5 @@
 // A matrix-vector product. REPEATS=11 is a build that is 10% slower than REPEATS=10.
+// With SETUP, each call gets a new vector.
 #include <cstdlib>
 #include <vector>
 
@@ -8,8 +9,9 @@ int main() {
   namespace bench = benchplan::bench;
   constexpr int kSize = 256;
   const int repeats = std::atoi(std::getenv("REPEATS"));
-  std::vector<float> matrix(kSize * kSize, 0.5f), x(kSize, 2.0f), y(kSize);
-  const auto kernel = [&] {
+  std::vector<float> matrix(kSize * kSize, 0.5f), y(kSize);
+  const auto setup = [] { return std::vector<float>(kSize, 2.0f); };
+  const auto kernel = [&](const std::vector<float>& x) {
     for (int repeat = 0; repeat < repeats; ++repeat) {
       for (int row = 0; row < kSize; ++row) {
         float sum = 0;
@@ -20,5 +22,12 @@ int main() {
     }
   };
   const char* passes = std::getenv("PASSES");
-  for (int pass = passes ? std::atoi(passes) : 1; pass > 0; --pass) bench::time("gemv", kernel);
+  for (int pass = passes ? std::atoi(passes) : 1; pass > 0; --pass) {
+    const bench::Time options = bench::Time().param("pass", pass);
+    if (std::getenv("SETUP")) {
+      bench::time("gemv", kernel, options.setup(setup));
+    } else {
+      bench::time("gemv", [&, x = setup()] { kernel(x); }, options);
+    }
+  }
 }

@@ -1,7 +1,11 @@
-"""A softmax in NumPy. REPEATS=11 is a build that is 10% slower than REPEATS=10."""
+"""A softmax in NumPy. REPEATS=11 is a build that is 10% slower than REPEATS=10.
+
+With SETUP, each call gets a new matrix. With CHECKED too, its results have a reference.
+"""
 
 import os
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +13,16 @@ REPEATS = int(os.environ["REPEATS"])
 MATRIX = np.random.default_rng(0).standard_normal((96, 256), dtype=np.float32)
 
 
-def kernel() -> None:
-    for _ in range(REPEATS):
-        powers = np.exp(MATRIX - MATRIX.max(axis=1, keepdims=True))
-        powers /= powers.sum(axis=1, keepdims=True)
+def softmax(matrix: Any) -> Any:
+    powers = np.exp(matrix - matrix.max(axis=1, keepdims=True))
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers
+
+
+def kernel(matrix: Any = MATRIX) -> Any:
+    for _ in range(REPEATS - 1):
+        softmax(matrix)
+    return softmax(matrix)
 
 
 if "--pyperf" in sys.argv:
@@ -24,5 +34,7 @@ if "--pyperf" in sys.argv:
 else:
     from benchplan import bench
 
-    for _ in range(int(os.environ.get("PASSES", "1"))):
-        bench.time("softmax", kernel)
+    setup = (lambda: (MATRIX.copy(),)) if "SETUP" in os.environ else None
+    reference = (lambda x: softmax(x.astype(float))) if "CHECKED" in os.environ else None
+    for number in range(int(os.environ.get("PASSES", "1"))):
+        bench.time("softmax", kernel, setup=setup, reference=reference, params={"pass": number})

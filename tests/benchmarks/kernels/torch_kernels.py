@@ -25,5 +25,6 @@ for rows in (256, 512):
         ("layer_norm", rows, partial(torch.layer_norm, x, [256])),
         ("matmul", rows, partial(torch.matmul, x, weights)),
     ]
-for name, rows, operator in operators[:SERIES] * int(os.environ.get("PASSES", "1")):
-    bench.time(name, partial(repeated, operator), params={"rows": rows})
+for number in range(int(os.environ.get("PASSES", "1"))):
+    for name, rows, operator in operators[:SERIES]:
+        bench.time(name, partial(repeated, operator), params={"rows": rows, "pass": number})

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import pynvml
 
-from benchplan._devices.nvml.cards import Card, list_cards
-from benchplan._devices.nvml.session import ask, ask_any
+from benchplan._devices.nvml.cards import Card, ask, ask_any, list_cards
 from benchplan._devices.probe import (
     HEAT,
     POWER_BRAKE,
@@ -22,8 +24,13 @@ from benchplan._devices.probe import (
 
 _IDLE_BIT = 0x1
 _REASON_BITS = {POWER_CAP: 0x4, SLOWDOWN: 0x8, HEAT: 0x20 | 0x40, POWER_BRAKE: 0x80}
-# Fields that count nanoseconds. Software and hardware each have one for heat.
-_REASON_FIELDS = {74: POWER_CAP, 269: HEAT, 270: HEAT, 271: POWER_BRAKE}
+# The fields that count nanoseconds, by the first driver that numbers them so. Under another driver
+# the same numbers mean other things. Software and hardware each have one for heat.
+_REASON_FIELDS = {
+    (580, 82): {74: POWER_CAP, 269: HEAT, 270: HEAT, 271: POWER_BRAKE},
+    (575,): {74: POWER_CAP, 251: HEAT, 252: HEAT, 253: POWER_BRAKE},
+    (): {74: POWER_CAP},
+}
 # Any other Xid, such as 13 or 31, may be a kernel's own doing.
 _HARDWARE_XIDS = {
     48: "a double-bit memory error",
@@ -48,20 +55,37 @@ _PROCESSES = [
     pynvml.nvmlDeviceGetComputeRunningProcesses_v3,
     pynvml.nvmlDeviceGetComputeRunningProcesses_v2,
 ]
+_CLIENTS = [
+    pynvml.nvmlDeviceGetMPSComputeRunningProcesses_v3,
+    pynvml.nvmlDeviceGetGraphicsRunningProcesses_v3,
+]
+# From driver 510 on, the first version counts what the driver reserves as used.
+_MEMORY = [
+    functools.partial(pynvml.nvmlDeviceGetMemoryInfo, version=pynvml.nvmlMemory_v2),
+    pynvml.nvmlDeviceGetMemoryInfo,
+]
+# Under WSL the card belongs to Windows, whose list of processes is not ours to go by.
+_WSL_DEVICE = "/dev/dxg"
 
 
 def probe_of(uuid: str, host: Mapping[str, str]) -> NvmlProbe:
-    for card in list_cards(host).cards:
+    listing = list_cards(host)
+    for card in listing.cards:
         if card.uuid == uuid:
-            return NvmlProbe(card)
+            return NvmlProbe(card, listing.driver)
     raise DeviceLost("the driver no longer lists it")
 
 
 class NvmlProbe:
     """A slice has its own memory and processes, and shares the rest with its card."""
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: Card, driver: str) -> None:
         self._card = card
+        version = tuple(map(int, re.findall(r"\d+", driver)))
+        self._fields = next(own for first, own in _REASON_FIELDS.items() if version >= first)
+        self._lists_processes = not os.path.exists(_WSL_DEVICE)
+        mode = ask(pynvml.nvmlDeviceGetComputeMode, card.board)
+        self._exclusive = mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
         self._instance: int | None = None
         if card.is_slice:
             self._instance = ask(pynvml.nvmlDeviceGetGpuInstanceId, card.handle)
@@ -72,8 +96,8 @@ class NvmlProbe:
 
     def gauges(self) -> Gauges:
         own, board = self._card.handle, self._card.board
-        processes = ask_any(_PROCESSES, own)
-        memory = ask(pynvml.nvmlDeviceGetMemoryInfo, own)
+        processes = ask_any(_PROCESSES, own) if self._lists_processes else None
+        memory = ask_any(_MEMORY, own)
         bits = ask_any(_REASONS, board) or 0
         reasons = {reason for reason, mask in _REASON_BITS.items() if bits & mask}
         if reasons & {HEAT, POWER_BRAKE}:
@@ -86,14 +110,17 @@ class NvmlProbe:
             ask_any(_TEMPERATURE, board, pynvml.NVML_TEMPERATURE_GPU),
             idle=bool(bits & _IDLE_BIT),
             throttled_by=frozenset(reasons),
+            clients=frozenset(one.pid for listed in _CLIENTS for one in ask(listed, own) or ()),
+            total_memory_bytes=None if memory is None else memory.total,
+            exclusive=self._exclusive,
         )
 
     def counters(self) -> Counters:
         board = self._card.board
         throttled: dict[str, float] = {}
-        for field in ask(pynvml.nvmlDeviceGetFieldValues, board, list(_REASON_FIELDS)) or ():
+        for field in ask(pynvml.nvmlDeviceGetFieldValues, board, list(self._fields)) or ():
             if field.nvmlReturn == pynvml.NVML_SUCCESS:
-                reason = _REASON_FIELDS[field.fieldId]
+                reason = self._fields[field.fieldId]
                 throttled[reason] = throttled.get(reason, 0) + field.value.ullVal / 1e9
         if self._card.is_slice:  # The other counters take in what its neighbours do.
             return Counters(throttled, None, None)

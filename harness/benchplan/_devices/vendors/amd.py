@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from benchplan._devices.vendor import Device, Host, Mask, Vendor, mask_in
-from benchplan._model.invocation import host_setting
+from benchplan._model.side import host_setting
 
 DRIVER_FILE = "/dev/kfd"
 _HIP = "HIP_VISIBLE_DEVICES"

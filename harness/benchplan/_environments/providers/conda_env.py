@@ -13,22 +13,24 @@ from benchplan._environments.variables import source
 
 if TYPE_CHECKING:
     from benchplan._documents.diagnostics import Diagnostics
+    from benchplan._documents.workspace import Workspace
     from benchplan._environments.recipe import Recipe
+    from benchplan._model.case import Environment
 
 
 class Conda(Provider):
     summary = "A conda environment file. `''` switches an inherited one off."
 
-    def check(self, file: Path, diagnostics: Diagnostics, watched: set[Path]) -> None:
+    def check(self, file: Path, diagnostics: Diagnostics, workspace: Workspace) -> None:
         from benchplan._environments.conda_file import check_conda_file
 
-        check_conda_file(file, diagnostics, watched)
+        check_conda_file(file, diagnostics, workspace.watched)
 
-    def request(self, file: Path, python: str) -> tuple[Recipe, str]:
+    def request(self, environment: Environment, root: Path) -> tuple[Recipe, str]:
         from benchplan._environments.conda_file import read_conda_file
         from benchplan._environments.recipe import Recipe
 
-        spec = read_conda_file(file, python)
+        spec = read_conda_file(root / environment.file, environment.python, root)
         return Recipe(spec.channels, sorted(spec.conda), spec.pip, spec.variables), spec.key()
 
     def lock(self, recipe: Recipe, prefix: Path, cache: Path) -> dict[str, Any]:
@@ -50,7 +52,7 @@ class Conda(Provider):
         active.update(json.loads((prefix / MANIFEST).read_bytes())["variables"])
         for script in sorted(prefix.glob("etc/conda/activate.d/*.sh")):
             # Conda ignores their status, and many end on a test that is false.
-            active = source([str(script)], active, strict=False)
+            active = source([str(script)], active, lambda said: "", strict=False)
         return active
 
 

@@ -12,7 +12,9 @@ from benchplan._environments.provider import Provider
 
 if TYPE_CHECKING:
     from benchplan._documents.diagnostics import Diagnostics
+    from benchplan._documents.workspace import Workspace
     from benchplan._environments.recipe import Recipe
+    from benchplan._model.case import Environment
 
 
 class Interpreter(Provider):
@@ -21,13 +23,13 @@ class Interpreter(Provider):
     summary = "The absolute path of a Python on the worker, with the packages that it has there."
     on_worker = True
 
-    def check(self, file: Path, diagnostics: Diagnostics, watched: set[Path]) -> None:
+    def check(self, file: Path, diagnostics: Diagnostics, workspace: Workspace) -> None:
         """Only the worker can tell whether it is there."""
 
-    def request(self, file: Path, python: str) -> tuple[Recipe, str]:
+    def request(self, environment: Environment, root: Path) -> tuple[Recipe, str]:
         from benchplan._environments.recipe import Recipe
 
-        return Recipe(interpreter=str(file)), str(file)
+        return Recipe(interpreter=environment.file), environment.file
 
     def needs_lock(self, recipe: Recipe) -> bool:
         return False

@@ -10,7 +10,9 @@ from benchplan._environments.provider import Provider
 
 if TYPE_CHECKING:
     from benchplan._documents.diagnostics import Diagnostics
+    from benchplan._documents.workspace import Workspace
     from benchplan._environments.recipe import Recipe
+    from benchplan._model.case import Environment
 
 
 class Requirements(Provider):
@@ -19,23 +21,26 @@ class Requirements(Provider):
         "`python`, it is installed for the runner's Python."
     )
 
-    def check(self, file: Path, diagnostics: Diagnostics, watched: set[Path]) -> None:
+    def check(self, file: Path, diagnostics: Diagnostics, workspace: Workspace) -> None:
         from benchplan._environments.requirements_file import read_requirements
 
-        read_requirements(file, diagnostics, watched)
+        read_requirements(file, diagnostics, workspace)
 
-    def request(self, file: Path, python: str) -> tuple[Recipe, str]:
+    def request(self, environment: Environment, root: Path) -> tuple[Recipe, str]:
         from dataclasses import replace
 
         from benchplan._base.digests import value_digest
         from benchplan._documents.diagnostics import Diagnostics
+        from benchplan._documents.workspace import Workspace
         from benchplan._environments import own_python
         from benchplan._environments import requirements_file as files
 
-        diagnostics = Diagnostics(file)
-        recipe = files.read_requirements(file, diagnostics, set())
+        file, python = root / environment.file, environment.python
+        diagnostics = Diagnostics(file, root)
+        recipe = files.read_requirements(file, diagnostics, Workspace(root, set()))
         diagnostics.finish()
-        recipe = replace(recipe, local=files.local_digests(recipe))
+        extras = [f"--extra={name}" for name in environment.extras]
+        recipe = replace(recipe, pip=[*recipe.pip, *extras], local=files.local_digests(recipe))
         # Where the team's file pins the packages, our lock pins only the Python.
         packages = (
             [] if files.pins_itself(recipe) else [recipe.pip, recipe.constraints, recipe.local]

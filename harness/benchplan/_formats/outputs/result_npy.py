@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchplan._formats.outputs.blocks import paired_blocks
-from benchplan._formats.outputs.npy import read_npy
-from benchplan._formats.outputs.stored import Array, ArrayError, StoredArray, is_whole
+from benchplan._formats.outputs.arrays import Array, ArrayError, StoredArray, is_whole, read_npy
+from benchplan._formats.outputs.closeness import has_finite, paired_blocks
 from benchplan._model.observation import Mismatch, OutputReference, OutputSummary
 
 _ABSOLUTE_TOLERANCE = 2e-5
@@ -32,6 +31,9 @@ def summarize_output(
     except ArrayError as error:
         return OutputSummary(against, current.shape, reference_problem=str(error))
     found = _mismatch(wanted, current, precision) if wanted.shape == current.shape else None
+    if wanted.size and not found and not has_finite(wanted):
+        problem = f"{path.name} cannot be judged: the {against} has no finite element"
+        return OutputSummary(against, current.shape, reference_problem=problem)
     return OutputSummary(against, current.shape, reference_shape=wanted.shape, mismatch=found)
 
 

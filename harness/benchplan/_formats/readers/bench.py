@@ -15,7 +15,6 @@ class Bench(DocumentFormat):
     expects = "a call of `bench.time`, `bench.value` or `bench.check`"
     result_file = BENCH_FILE
     conversing = True
-    free_form = True
     has_checks = True
     one_case_a_folder = True
     telltale_key = "bench_series"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
 from benchplan._formats.format import Source
@@ -13,6 +14,7 @@ from benchplan._formats.json_tool import Item, JsonTool, has_rows_with
 from benchplan._formats.samples import (
     aside,
     directed,
+    is_asked_for,
     measured,
     secondary,
     summarized,
@@ -20,8 +22,10 @@ from benchplan._formats.samples import (
     to_number,
 )
 from benchplan._model.case import Reading
+from benchplan._model.direction import is_speed
 from benchplan._model.matching import matches
 from benchplan._model.series import Series
+from benchplan._model.units import conversion, is_time
 
 Row = dict[str, Any]
 
@@ -59,6 +63,7 @@ class GoogleBenchmark(JsonTool[_File]):
     expects = f"at least one benchmark, as {written_by} writes it"
     telltale_key = "benchmarks"
     layout = _File
+    driver = "flags"
 
     def sniff(self, document: dict[str, Any]) -> bool:
         return has_rows_with(document, "benchmarks", "real_time", "run_type")
@@ -116,16 +121,29 @@ def _real_time(name: str, rows: list[Row]) -> Series:
 
 
 def _other_figures(time: Series, rows: list[Row], reading: Reading) -> Iterator[Series]:
+    by_cpu = _OTHER_CLOCKS.isdisjoint(time.name.split("/")) and "cpu_time" in rows[0]
     if "cpu_time" in rows[0]:
         cpu = _figure(f"{time.name} cpu_time", time.unit, rows, "cpu_time")
-        yield secondary(cpu) if _OTHER_CLOCKS.isdisjoint(time.name.split("/")) else aside(cpu)
+        yield _restating(secondary(cpu), time, 0.0, reading) if by_cpu else aside(cpu)
+    # The library divides a rate by the time of the clock that counts.
+    clock = to_number(rows[0].get("cpu_time" if by_cpu else "real_time")) or 0
+    seconds = clock * conversion(time.unit, "s") if is_time(time.unit) else 0
     for key, value in rows[0].items():
         if key not in _OWN_KEYS and (isinstance(value, float) or to_number(value) is not None):
             counter = directed(_figure(f"{time.name} {key}", _UNITS.get(key, ""), rows, key), key)
             # Any other may be a rate, or a sum over the iterations. Both rise in a faster build.
             is_known = counter.better == "higher" or key in _MEMORY_COSTS
             is_judged = is_known and not _is_turned_round(counter, time, reading)
-            yield secondary(counter) if is_judged else aside(counter)
+            counter = secondary(counter) if is_judged else aside(counter)
+            work = to_number((to_number(value) or 0) * seconds)
+            is_rate = is_judged and is_speed(replace(counter, name=key), {})
+            yield _restating(counter, time, work, reading) if is_rate and work else counter
+
+
+def _restating(figure: Series, time: Series, work: float, reading: Reading) -> Series:
+    if is_asked_for(figure, reading):
+        return figure
+    return replace(figure, restates=time.name, work=work)
 
 
 def _is_turned_round(counter: Series, time: Series, reading: Reading) -> bool:

@@ -11,7 +11,6 @@ from benchplan._model.series import Measurements
 
 class JsonLines(LogFormat):
     expects = "lines of JSON with type, metric, unit and value"
-    free_form = True
     has_checks = True
 
     def sniff(self, line: str, reading: Reading) -> bool:

@@ -70,6 +70,12 @@ class _Table:
                 columns.setdefault(heading, []).append(cell)
         return True
 
+    @property
+    def is_validated(self) -> bool:
+        """Under `-c 0` nothing is, though the closing lines still say OK."""
+        columns = (row.get(_WRONG) or row.get("error", []) for _, row in self.rows.values())
+        return any(cell != "N/A" for cells in columns for cell in cells)
+
     def items(self) -> Iterator[Series | Check]:
         for params, columns in self.rows.values():
             # A size too small to share among the ranks becomes 0, and nothing is sent.
@@ -123,7 +129,8 @@ def _items(source: Source) -> Iterator[Series | Check]:
         elif _RANK.search(line):
             ranks += 1
         elif table and (found := _VERDICT.search(line)):
-            yield checked(found[1], table.params, found[2] if found[3] == "FAILED" else "")
+            if found[3] == "FAILED" or table.is_validated:
+                yield checked(found[1], table.params, found[2] if found[3] == "FAILED" else "")
         elif table and (found := _FAILURE.search(line)):
             yield checked("run", table.params, found[0].strip()[:200])
     yield from table.items() if table else ()

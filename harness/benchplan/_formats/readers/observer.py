@@ -11,7 +11,6 @@ from benchplan._model.series import Measurements
 
 class Observer(LogFormat):
     expects = "lines with the marker and a JSON record"
-    free_form = True
     has_checks = True
     # A workload may print a profile, or other JSON, beside its records.
     decisive = True

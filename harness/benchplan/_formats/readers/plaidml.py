@@ -12,9 +12,9 @@ from msgspec import Struct
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_json
 from benchplan._formats.format import DocumentFormat, NoResultsError, Source, unreadable
-from benchplan._model.baseline import Baseline
 from benchplan._model.case import Reading
 from benchplan._model.codec import VERSION_KEY, Json, StoredFormat
+from benchplan._model.references import Baseline
 from benchplan._model.series import COMPILE, EXECUTION, Measurements, Series
 from benchplan._model.statistics import percentile
 

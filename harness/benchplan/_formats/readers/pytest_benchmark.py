@@ -39,6 +39,7 @@ class PytestBenchmark(JsonTool[_File]):
     expects = f"at least one benchmark, as {written_by} writes it"
     telltale_key = "benchmarks"
     layout = _File
+    driver = "pytest"
 
     def sniff(self, document: dict[str, Any]) -> bool:
         return has_rows_with(document, "benchmarks", "stats")

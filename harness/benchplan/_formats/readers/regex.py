@@ -7,8 +7,7 @@ from collections.abc import Hashable
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line
-from benchplan._formats.format import Format, LogFormat, Source
-from benchplan._formats.general import NAME, UNIT, VALUE
+from benchplan._formats.format import NAME, UNIT, VALUE, Format, LogFormat, Source
 from benchplan._formats.lines import numbered_lines
 from benchplan._formats.samples import Budget, to_number
 from benchplan._formats.table import plain_number

@@ -6,9 +6,9 @@ from typing import Any
 
 from benchplan._base.text import read_json
 from benchplan._formats.format import DocumentFormat, Source, unreadable
-from benchplan._model.baseline import BASELINE
 from benchplan._model.case import Reading
 from benchplan._model.codec import VERSION_KEY
+from benchplan._model.references import BASELINE
 from benchplan._model.report import Report
 from benchplan._model.series import Measurements
 

@@ -29,6 +29,7 @@ _DIFFERENCE = "Diff"
 class Triton(TableFormat):
     expects = "rows under the axes and lines of a Triton `perf_report`"
     takes_any_file = True
+    driver = "do_bench"
 
     def sniff(self, first_lines: list[str]) -> bool:
         """Triton prints every float with six decimals, and whole axes as floats too."""
@@ -70,22 +71,42 @@ def _series(table: Table) -> Iterator[Series]:
 
 
 def _lines(table: Table, headings: list[str]) -> dict[str, tuple[str, str]]:
-    """Returns the name and unit under each heading that is a line.
-
-    Without a label, nothing marks the axes. They come first, and hold words or whole numbers.
-    A line that is taken for an axis cannot pass unseen: when it changes, its rows go missing.
-    """
+    """Returns the name and unit under each heading that is a line."""
     numbers = table.numbers(headings)
     measured = [heading for heading in headings if not all(map(_is_axis_value, numbers[heading]))]
+    lines = headings[_count_axes([numbers[heading] for heading in headings]) :]
     labelled = _labelled_lines(headings)
     # In `Torch,Triton (fused)` the brackets are part of a name, and no label.
-    if labelled and (_has_direction(labelled) or labelled.keys() >= set(measured) - {headings[0]}):
+    must_be_labelled = set(measured if len(labelled) > 1 else lines) - {headings[0]}
+    if labelled and (_has_direction(labelled) or labelled.keys() >= must_be_labelled):
         return labelled
     if headings[0] in measured and headings[-1] not in measured:
         message = "the axes do not come first; restore Triton's order, or choose the format `csv`"
         raise InputError.at(table.path, table.line, message)
-    first = next((heading for heading in headings[1:] if heading in measured), headings[-1])
-    return {heading: (heading, "") for heading in headings[headings.index(first) :]}
+    return {heading: (heading, "") for heading in lines}
+
+
+def _count_axes(columns: list[list[str]]) -> int:
+    """Without a label nothing marks the axes, and a line may hold whole numbers too.
+
+    A column in doubt counts as a line, since an axis that is judged is only a tie.
+    """
+    count = 1
+    for column in columns[1:-1]:
+        axes = columns[:count]
+        rows_repeat = len(set(zip(*axes, strict=True))) < len(column)
+        is_needed = rows_repeat and all(map(_is_axis_value, column))
+        # Only beside words does Triton print integers as such.
+        is_integer = any(map(_has_words, axes)) and all(cell.isdecimal() for cell in column)
+        is_shown = is_needed or is_integer or column == axes[-1]
+        if not (any(map(_has_words, columns[count:-1])) or is_shown):
+            break
+        count += 1
+    return count
+
+
+def _has_words(column: list[str]) -> bool:
+    return all(map(_is_axis_value, column)) and None in map(to_number, column)
 
 
 def _labelled_lines(headings: list[str]) -> dict[str, tuple[str, str]]:

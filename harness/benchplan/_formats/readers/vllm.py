@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from benchplan._formats.format import Source
 from benchplan._formats.json_tool import Item, JsonTool
 from benchplan._formats.samples import (
     as_params,
     checked,
+    gathered,
     measured,
     secondary,
     summarized,
@@ -18,6 +22,7 @@ from benchplan._formats.samples import (
     to_number,
 )
 from benchplan._model.case import Reading
+from benchplan._model.pooling import pool
 from benchplan._model.series import MAX_SAMPLES, Series
 
 Result = dict[str, Any]
@@ -28,10 +33,11 @@ _SETTINGS = (
 )
 _THROUGHPUTS = {
     "request_throughput": "requests/s",
-    "request_goodput": "requests/s",
     "output_throughput": "tokens/s",
     "total_token_throughput": "tokens/s",
 }
+# A server that does less work answers sooner, so these may not fall.
+_WORK = ("total_input_tokens", "total_output_tokens", "total_num_tokens")
 _STATISTIC = re.compile(r"(mean|median|std|p\d{1,3}(?:\.\d+)?)_(ttft|tpot|itl|e2el)_ms")
 _STATISTICS = {"median": "p50", "std": "stdev"}
 _DETAILS = {"ttft": "ttfts", "itl": "itls", "e2el": "latencies"}
@@ -51,10 +57,22 @@ class Vllm(JsonTool[Result]):
         return any(document.keys() >= keys for keys, _ in _BENCHMARKS)
 
     def items(self, records: list[Result], source: Source, reading: Reading) -> Iterator[Item]:
-        for result in records:
-            for keys, read in _BENCHMARKS:
-                if result.keys() >= keys:
-                    yield from read(result)
+        runs = [gathered(source.path, _items(result)) for result in records]
+        numbers = {to_number(result.get("run_number")) for result in records}
+        if len(runs) > 1 and len(numbers - {None}) == len(runs):
+            runs = [pool(runs)]
+        for run in runs:
+            yield from run.series
+            yield from run.checks
+
+    def repeats_other_files(self, path: Path) -> bool:
+        return path.name == "summary.json" and any(path.parent.glob("run=*.json"))
+
+
+def _items(result: Result) -> Iterator[Item]:
+    for keys, read in _BENCHMARKS:
+        if result.keys() >= keys:
+            yield from read(result)
 
 
 def _serve(result: Result) -> Iterator[Item]:
@@ -64,6 +82,9 @@ def _serve(result: Result) -> Iterator[Item]:
             yield timed(key, params, unit, [result[key]])
         elif result.get(key) is not None:
             yield secondary(measured(key, params, unit, [result[key]]))
+    # Many releases end this key with a colon.
+    if (goodput := result.get("request_goodput", result.get("request_goodput:"))) is not None:
+        yield measured("request_goodput", params, "requests/s", [goodput])
     summaries: dict[str, dict[str, Any]] = {}
     for key, value in result.items():
         if found := _STATISTIC.fullmatch(key):
@@ -72,6 +93,7 @@ def _serve(result: Result) -> Iterator[Item]:
         # An answer of one token has no time between tokens, which vLLM gives as 0.
         series = _latency_of_requests(name, params, summary, result)
         yield secondary(series) if name in ("tpot", "itl") else series
+    yield from _work(result, params)
     yield checked("requests", params, _failure(result))
 
 
@@ -111,6 +133,13 @@ def _throughput(result: Result) -> Iterator[Item]:
     params = _params(result, ["num_requests"])
     yield timed("requests_per_second", params, "requests/s", [result["requests_per_second"]])
     yield timed("tokens_per_second", params, "tokens/s", [result.get("tokens_per_second")])
+    yield from _work(result, params)
+
+
+def _work(result: Result, params: dict[str, str]) -> Iterator[Series]:
+    for key in _WORK:
+        if result.get(key) is not None:
+            yield replace(measured(key, params, "tokens", [result[key]]), better="higher")
 
 
 def _params(result: Result, settings: Iterable[str] = ()) -> dict[str, str]:

@@ -8,9 +8,11 @@ const table = byId("table");
 const headers = Array.from(table.tHead.rows[0].cells);
 const controls = Array.from(byId("filters").querySelectorAll("[name]"));
 const dialog = document.querySelector("dialog");
-const rows = Array.from(table.tBodies[0].rows, (element) => ({
+const rows = Array.from(table.tBodies[0].rows, (element, index) => ({
   element,
-  text: element.cells[1].textContent.toLowerCase(),
+  index: String(index),
+  name: element.cells[1].textContent,
+  text: `${element.cells[1].textContent} ${element.dataset.words}`.toLowerCase(),
   results: element.dataset.results.split(" "),
   facets: JSON.parse(element.dataset.facets),
 }));
@@ -20,6 +22,7 @@ const cases = new Map(
     template,
   ]),
 );
+const COPIED_MS = 2000;
 let tableChoices = null;
 let opener = null;
 
@@ -30,7 +33,7 @@ function choose(changes, { remember = false } = {}) {
     else next.delete(name);
   }
   const fragment = `#${String(next).replaceAll("%2F", "/").replaceAll("%2C", ",")}`;
-  history[remember ? "pushState" : "replaceState"](null, "", fragment);
+  history[remember ? "pushState" : "replaceState"]({ opened: remember && "case" in changes }, "", fragment);
   follow();
 }
 
@@ -42,6 +45,7 @@ function follow() {
   if (String(chosen) !== tableChoices) showTable(chosen);
   tableChoices = String(chosen);
   showCase(name);
+  thinLabels();
 }
 
 function matches(row, { name, value }) {
@@ -57,7 +61,7 @@ function sorted(unsorted, order) {
   const names = new Intl.Collator("en", { numeric: true });
   for (const row of unsorted) row.value = row.element.cells[header.cellIndex].dataset.value;
   return unsorted.sort((a, b) => {
-    if (a.value === undefined) return sign * names.compare(a.text, b.text);
+    if (a.value === undefined) return sign * names.compare(a.name, b.name);
     // Rows without a number go last in either direction.
     return isNaN(a.value) - isNaN(b.value) || sign * (a.value - b.value) || 0;
   });
@@ -77,6 +81,37 @@ function showTable(chosen) {
   table.tBodies[0].replaceChildren(...shown);
   byId("shown").value = `Showing ${shown.length} of ${found.length}`;
   byId("show-all").hidden = shown.length === found.length;
+  byId("clear").hidden = !active.length;
+  showOnly(new Set(found.map((row) => row.index)));
+  // What the reader asked for stands right under the filters.
+  const main = document.querySelector("main");
+  const place = active.length ? main.firstElementChild : main.lastElementChild;
+  if (place !== byId("cases")) main[active.length ? "prepend" : "append"](byId("cases"));
+}
+
+// Whatever tells of some cases has their indexes in `data-rows`, and a group goes with its last.
+function showOnly(indexes) {
+  for (const element of document.querySelectorAll("main [data-rows]")) {
+    element.hidden = !element.dataset.rows.split(" ").some((index) => indexes.has(index));
+  }
+  for (const group of document.querySelectorAll("main [data-group]")) {
+    group.hidden = !group.querySelector("[data-rows]:not([hidden])");
+  }
+}
+
+// Keeps every second label of an axis, or every third, until none touches the next.
+function thinLabels() {
+  const axes = Array.from(document.querySelectorAll(".ticks"), (axis) => {
+    const labels = Array.from(axis.children);
+    return { labels, boxes: labels.map((label) => label.getBoundingClientRect()) };
+  });
+  for (const { labels, boxes } of axes) {
+    const touch = (step) =>
+      boxes.some((box, at) => at % step === 0 && box.width && boxes[at + step]?.left < box.right + 6);
+    let step = 1;
+    while (touch(step)) step++;
+    labels.forEach((label, at) => label.classList.toggle("crowded", at % step !== 0));
+  }
 }
 
 function showCase(name) {
@@ -103,16 +138,19 @@ async function copy(button) {
   } catch {
     button.textContent = "Selected";
   }
+  setTimeout(() => (button.textContent = "Copy"), COPIED_MS);
 }
+
+const noFilters = () => Object.fromEntries(controls.map((control) => [control.name, ""]));
 
 function followLink(link) {
   if (link.hash.startsWith("#case=")) {
     opener = link;
     return choose({ case: caseOf(link) }, { remember: true });
   }
-  if (link.dataset.result) {
-    const cleared = Object.fromEntries(controls.map((control) => [control.name, ""]));
-    choose({ ...cleared, result: link.dataset.result }, { remember: true });
+  // A section that the filters hide cannot be shown.
+  if (link.dataset.result || byId(link.hash.slice(1)).hidden) {
+    choose({ ...noFilters(), result: link.dataset.result }, { remember: true });
   }
   const section = byId(link.hash.slice(1));
   section.tabIndex = -1;
@@ -133,7 +171,11 @@ document.addEventListener("click", (event) => {
 });
 dialog.addEventListener("close", () => {
   if (dialog.open) return;
-  if (choices().has("case")) choose({ case: "" });
+  // Opening it added to the history, so closing it must take that away again.
+  if (choices().has("case")) {
+    if (history.state?.opened) history.back();
+    else choose({ case: "" });
+  }
   opener?.focus();
   opener = null;
 });
@@ -142,10 +184,18 @@ for (const control of controls) {
 }
 for (const header of headers) {
   header.addEventListener("click", () => {
-    const reverse = header.getAttribute("aria-sort") === "ascending";
+    const now = header.getAttribute("aria-sort");
+    // The worst change comes first, as the worst result does.
+    const reverse = now ? now === "ascending" : header.dataset.key === "change";
     choose({ sort: `${reverse ? "-" : ""}${header.dataset.key}` });
   });
 }
 byId("show-all").addEventListener("click", () => choose({ all: "yes" }));
+byId("clear").addEventListener("click", () => {
+  choose(noFilters());
+  controls[0].focus();
+});
+document.addEventListener("toggle", thinLabels, true);
+addEventListener("resize", thinLabels);
 addEventListener("hashchange", follow);
 follow();

@@ -11,9 +11,7 @@ from typing import NamedTuple
 from benchplan._model.changes import SeriesChange
 from benchplan._model.series import title_of
 from benchplan._report import wording
-from benchplan._report.page.axis import Axis, evenly
-from benchplan._report.page.change_axis import ChangeAxis
-from benchplan._report.page.plot import Mark, Plot
+from benchplan._report.page.axes import Axis, ChangeAxis, Mark, Plot, evenly
 from benchplan._report.run import Row, Run
 
 _CHARTS = 6
@@ -35,7 +33,10 @@ class _Curve(NamedTuple):
 
 @dataclass
 class SizeChart:
+    """`row` has its most telling point, and `indexes` are those of all its rows."""
+
     row: Row
+    indexes: list[int]
     series: str
     parameter: str
     values: Plot
@@ -50,8 +51,15 @@ def size_charts(run: Run) -> tuple[list[SizeChart], int]:
         named = tuple(point.others.items()), tuple(point.sizes)
         families[point.row.report.case.name, series.name, series.unit, named].append(point)
     curves = [curve for points in families.values() for curve in _curves(points)]
+    curves = [curve for curve in curves if not _would_mislead(curve)]
     curves.sort(key=lambda curve: min(point.change.rank for point in curve.points))
     return [_chart(curve) for curve in curves[:_CHARTS]], len(curves)
+
+
+def _would_mislead(curve: _Curve) -> bool:
+    """A flat line must not stand for a case that failed in some other way."""
+    failed = any(point.row.report.red for point in curve.points)
+    return failed and not any(point.change.is_news for point in curve.points)
 
 
 def _points(run: Run) -> Iterator[_Point]:
@@ -94,13 +102,15 @@ def _curves(points: list[_Point]) -> list[_Curve]:
 
 def _chart(curve: _Curve) -> SizeChart:
     parameter, points = curve.parameter, evenly(curve.points, _POINTS)
-    worst = min(points, key=lambda point: point.change.rank)
+    worst = min(curve.points, key=lambda point: point.change.rank)
+    if worst not in points:
+        points = sorted([*points, worst], key=lambda point: point.sizes[parameter])
     series, unit = title_of(worst.change.row.name, worst.others), worst.change.row.unit
     sizes = [point.sizes[parameter] for point in points]
     x = Axis(sizes, log=True)
     x_ticks = [(x.at(size), wording.number(size)) for size in evenly(sizes, _LABELS)]
     values = {
-        "control": [point.change.row.reference or 0 for point in points],
+        "control": [point.change.before or 0 for point in points],
         "treatment": [point.change.row.current or 0 for point in points],
     }
     y = Axis([*values["control"], *values["treatment"]], log=True, unit=unit)
@@ -122,6 +132,7 @@ def _chart(curve: _Curve) -> SizeChart:
     ]
     return SizeChart(
         worst.row,
+        sorted({point.row.index for point in curve.points}),
         series,
         parameter,
         Plot(f"{series} against {parameter}", x_ticks, y.ticks, lines),

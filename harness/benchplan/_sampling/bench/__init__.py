@@ -1,1 +1,1 @@
-"""The runner's end of the protocol in docs/bench-protocol.md."""
+"""The runner's end of the protocol in docs/formats.md."""

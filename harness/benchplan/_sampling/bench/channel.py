@@ -1,4 +1,4 @@
-"""The two named pipes of one launch, and the messages that come through them."""
+"""The named pipes of one launch, and the messages that come through them."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from benchplan._model.codec import decode
-from benchplan._model.series import MAX_MAGNITUDE
-from benchplan.bench._channel import MESSAGES, ORDERS, VERSION
+from benchplan._model.series import MAX_MAGNITUDE, title_of
+from benchplan.bench._channel import MESSAGES, ORDERS, VERSION, orders_of
 
 MAX_MESSAGE_BYTES = 2**20
+# Each takes a descriptor, and `select` sees only the first 1,024.
+_MOST_RANKS = 256
 
 _Name = Annotated[str, Meta(min_length=1)]
 _Number = Annotated[float, Meta(gt=-MAX_MAGNITUDE, lt=MAX_MAGNITUDE)]
@@ -24,27 +26,50 @@ _Amount = Annotated[float, Meta(gt=0, lt=1e50)]
 _Seconds = Annotated[float, Meta(ge=0, lt=1e50)]
 
 
-class ProtocolError(Exception):
-    """The workload broke the protocol, and is ended."""
+class Refusal(Exception):
+    """Why the workload is ended."""
+
+
+class ProtocolError(Refusal):
+    def __str__(self) -> str:
+        return f"the workload broke the bench protocol: {self.args[0]}"
 
 
 class _Message(Struct, tag_field="kind", kw_only=True):
     pid: int = 0
+    rank: int = 0
 
 
 class Time(_Message, tag="time"):
     name: _Name
     params: dict[str, str] = {}
     work: dict[str, _Amount] = {}
+    reference: bool = False
+    self_timed: bool = False
+    ranks: Annotated[int, Meta(ge=1, le=_MOST_RANKS)] = 1
+
+    @property
+    def title(self) -> str:
+        return title_of(self.name, self.params)
 
 
 class Ran(_Message, tag="ran"):
     seconds: _Seconds
     wall: _Seconds = 0.0
+    lead: _Seconds = 0.0
+    waited: _Seconds = 0.0
+    arguments: Literal["", "none", "equal", "varied"] = ""
+    host: _Seconds = 0.0
+    device: _Seconds = 0.0
+    whole: bool = False
 
 
 class Failed(_Message, tag="failed"):
     error: str
+
+
+class Refused(_Message, tag="refusal"):
+    reason: _Name
 
 
 class Value(_Message, tag="value"):
@@ -62,7 +87,7 @@ class Checked(_Message, tag="check"):
     detail: str = ""
 
 
-Message = Time | Ran | Failed | Value | Checked
+Message = Time | Ran | Failed | Refused | Value | Checked
 
 
 class _Envelope(Struct):
@@ -78,19 +103,25 @@ class Channel:
     """Holds both ends of each pipe, so that processes may come and go at the other."""
 
     def __init__(self, folder: Path) -> None:
-        flags = os.O_RDWR | os.O_NONBLOCK
-        self.descriptor = os.open(folder / MESSAGES, flags)
-        self._orders = os.open(folder / ORDERS, flags)
+        self._folder = folder
+        self.descriptor = self._open(MESSAGES)
+        # By rank. All but the first make their own.
+        self._orders = [self._open(ORDERS)]
         self._lines: deque[bytes] = deque()
         self._unfinished = b""
 
     def close(self) -> None:
-        os.close(self.descriptor)
-        os.close(self._orders)
+        for descriptor in (self.descriptor, *self._orders):
+            os.close(descriptor)
 
-    def order(self, line: str) -> None:
+    def order(self, line: str, ranks: int) -> None:
         try:
-            os.write(self._orders, f"{line}\n".encode())
+            while len(self._orders) < ranks:
+                self._orders.append(self._open(orders_of(len(self._orders))))
+            for descriptor in self._orders[:ranks]:
+                os.write(descriptor, f"{line}\n".encode())
+        except FileNotFoundError:
+            raise ProtocolError(f"it has not made `{orders_of(len(self._orders))}`") from None
         except BlockingIOError:
             raise ProtocolError(f"it answers without reading `{ORDERS}`") from None
 
@@ -108,6 +139,9 @@ class Channel:
     def require_whole(self) -> None:
         if self._unfinished.strip():
             raise ProtocolError(f"its last message, {_start(self._unfinished)}, has no line end")
+
+    def _open(self, name: str) -> int:
+        return os.open(self._folder / name, os.O_RDWR | os.O_NONBLOCK)
 
 
 def _parse(line: bytes) -> Message:

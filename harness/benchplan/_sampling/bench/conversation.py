@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from time import monotonic
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from benchplan._model.series import Series
 from benchplan._sampling.bench.channel import (
@@ -18,19 +19,18 @@ from benchplan._sampling.bench.channel import (
     Message,
     ProtocolError,
     Ran,
+    Refusal,
+    Refused,
     Time,
     Value,
 )
-from benchplan._sampling.bench.notes import Notes
+from benchplan._sampling.bench.notes import Notes, Samples
+from benchplan._sampling.bench.ranks import TWO_PROCESSES, Ranks, slowest
 from benchplan._sampling.guardian import Process, descendants
-from benchplan._sampling.live import LiveLaunch
-from benchplan._sampling.process import attend
+from benchplan._sampling.process import LiveLaunch, attend
 from benchplan.bench._pacing import Batch, median
 
-_TWO_PROCESSES = (
-    "two of its processes are timing at once; "
-    "time from one, and let no forked child return from a timed function"
-)
+_LAST_WORDS_SECONDS = 1.0
 
 
 class SeriesLost(Exception):
@@ -47,6 +47,8 @@ class Conversation:
     Attributes:
         asked: The series that it waits to have timed; None while it does anything else.
         first_call: The seconds of its first call, once that has been made.
+        has_reference: The results of that series can be checked.
+        is_self_timed: One call of it is a whole measurement by another tool.
     """
 
     def __init__(self, live: LiveLaunch, pipes: Path, has_company: bool) -> None:
@@ -55,52 +57,66 @@ class Conversation:
         self.asked: Series | None = None
         self._work: dict[str, float] = {}
         self.first_call: float | None = None
-        self.finished = False
+        self.finished = self.has_reference = self.is_self_timed = False
         self._has_company = has_company
-        self._asker = 0
+        self._ranks: Ranks | None = None
         self.processes: list[Process] = []
+        self._strangers: set[int] = set()
 
-    def take_messages(self) -> None:
-        """Reads on, without waiting, until it asks for a series or has ended."""
+    def advance(self) -> None:
+        """Lets it run until it asks for a series or has ended."""
+        if self.asked is None:
+            self.resume()
         with self._refusing():
-            while not self.finished and self.asked is None and (message := self._next()):
-                if isinstance(message, Time):
+            while not self.finished and self.asked is None:
+                if not (message := self._next()):
+                    if not self.finished:
+                        attend([self.live.guarded], [self.channel.descriptor])
+                elif isinstance(message, Time):
                     self._note_request(message)
-                elif self._asker not in (0, message.pid):
-                    raise ProtocolError(_TWO_PROCESSES)
+                elif self._ranks and not self._ranks.is_asker(message):
+                    raise ProtocolError(TWO_PROCESSES)
                 else:
                     raise ProtocolError("it answers an order that nobody gave")
 
-    def run(self, untimed: int, timed: int) -> Batch:
+    def run(self, untimed: int, timed: int, checked: int = 0) -> Batch:
         """Raises SeriesLost if the function fails or the workload ends."""
+        check = f" {checked}" if checked and self.has_reference else ""
+        ranks, answers = self._ranks, []
+        assert ranks is not None
         with self._refusing():
-            self.channel.order(f"run {untimed} {timed}")
-            while not (message := self._next()) and not self.finished:
-                attend([self.live.guarded], [self.channel.descriptor])
-            if isinstance(message, Ran) and message.pid == self._asker:
-                return Batch(message.seconds, max(message.seconds, message.wall))
-            self._note_loss(message)
+            self.channel.order(f"run {untimed} {timed}{check}", ranks.request.ranks)
+            ranks.await_answers()
+            while ranks.awaited and isinstance(message := self._answer(ranks), Ran):
+                answers.append(message)
+            if len(answers) == ranks.request.ranks:
+                fields = asdict(slowest(answers))
+                batch = Batch(**{name: fields[name] for name in Batch._fields})
+                wall = max(batch.seconds, batch.wall)
+                return batch._replace(wall=wall, whole=batch.whole and not ranks.are_several)
+            self._note_loss(message, ranks)
         self.asked = None
         raise SeriesLost
 
-    def record(self, values: list[float], in_turns: bool) -> None:
+    def record(self, samples: Samples, in_turns: bool) -> None:
         """Notes the samples of the series that it asked for, and releases it."""
         assert self.asked is not None and self.first_call is not None
         with self._refusing():
-            series = replace(self.asked, values=values, in_turns=in_turns)
-            self.notes.add_times(series, self.first_call, self._work)
-            self.release(median(values))
+            series = replace(self.asked, in_turns=in_turns)
+            self.notes.add_times(series, samples, self.first_call, self._work)
+            self.release(median(samples.values))
 
     def release(self, seconds: float) -> None:
         """Lets it go on with its program, once it is continued."""
+        assert self._ranks is not None
         self.asked = None
         with self._refusing():
-            self.channel.order(f"done {seconds!r}")
+            self.channel.order(f"done {seconds!r}", self._ranks.request.ranks)
 
     def find_processes(self) -> None:
         """Call it whenever the workload may have started others."""
         if self._has_company and not self.finished:
-            self.processes = descendants(self.live.guarded.guardian)
+            self.processes = descendants(self.live.guarded.guardian, self._strangers)
 
     def pause(self) -> None:
         """Waiting is not enough: idle OpenMP threads spin, and would slow the other side."""
@@ -114,62 +130,85 @@ class Conversation:
             with contextlib.suppress(OSError):
                 os.killpg(group, number)
 
+    def _answer(self, ranks: Ranks) -> Message | None:
+        """Waits for what one of them says to an order; None if the workload has ended."""
+        while not (message := self._next()) and not self.finished:
+            attend([self.live.guarded], [self.channel.descriptor])
+        if message:
+            ranks.note_sender(message)
+        return message
+
     def _next(self) -> Message | None:
         """Returns the next message that is not a value or a check, if one has come."""
-        over = self.live.over  # First, as it may write and end between these two looks.
+        # First, as it may write and end between these looks and the next.
+        over, lost = self.live.over, self._ranks.loss() if self._ranks else ""
         while isinstance(message := self.channel.receive(), Value | Checked):
             if isinstance(message, Value):
                 self.notes.add_value(message)
             else:
                 self.notes.add_check(message)
+        if isinstance(message, Refused):
+            raise Refusal(message.reason)
+        if message is None and lost and not over and not (over := self._has_timed_out()):
+            raise Refusal(lost)
         if message is None and over:
             self._finish()
             if self.live.close()[0].clean:
                 self.channel.require_whole()
         return message
 
+    def _has_timed_out(self) -> bool:
+        """The deadline ends ranks too. The wait also lets a launcher print why it lost one."""
+        end = monotonic() + _LAST_WORDS_SECONDS
+        while not self.live.over and monotonic() < end:
+            attend([self.live.guarded])
+        return self.live.over and self.live.close()[0].cut_short
+
     def _note_request(self, request: Time) -> None:
+        if self._ranks and self._ranks.are_gathering:
+            self._ranks.join(request)
+        else:
+            self._ranks = Ranks(request, self._ranks)
+        if self._ranks.are_gathering:
+            return
+        if self._ranks.are_several:
+            self._ranks.watch(descendants(self.live.guarded.guardian))
         self.asked, self._work = self.notes.name(request), request.work
-        self.first_call, self._asker = None, request.pid
+        self.first_call, self.has_reference = None, request.reference
+        self.is_self_timed = request.self_timed
         self.find_processes()
         self.pause()
 
-    def _note_loss(self, message: Message | None) -> None:
+    def _note_loss(self, message: Message | None, ranks: Ranks) -> None:
         assert self.asked is not None
         if message is None:
             if self.live.close()[0].clean:  # A crash speaks for itself.
                 self.notes.add_problem(self.asked, "the workload ended while this was being timed")
-        elif message.pid != self._asker:
-            raise ProtocolError(_TWO_PROCESSES)
-        elif isinstance(message, Failed):
-            self.notes.add_problem(self.asked, f"the timed function failed: {message.error}")
-        else:
+        elif not isinstance(message, Failed):
             raise ProtocolError(f"it asks to time something else from inside {self.asked.title}")
+        elif ranks.are_several:  # The others may wait for it in a collective.
+            others = f", and {ranks.stalled()}" if ranks.awaited else ""
+            raise Refusal(f"rank {message.rank} failed with {message.error}{others}")
+        else:
+            self.notes.add_problem(self.asked, f"the timed function failed: {message.error}")
 
     def _finish(self) -> None:
         self.finished = True
-        if self.live.close()[0].cut_short:
+        ending, ranks = self.live.close()[0], self._ranks
+        if ranks and ranks.are_several and ranks.awaited and not self.live.refusal:
+            if ending.how == "timeout":
+                self.live.refusal = f"timed out, as {ranks.stalled()}"
+            elif ending.how == "exited":
+                code = f" with exit code {ending.code}" if ending.code else ""
+                self.live.refusal = f"the workload ended{code} while {ranks.stalled()}"
+        if ending.cut_short:
             raise CutShort
 
     @contextlib.contextmanager
     def _refusing(self) -> Iterator[None]:
         try:
             yield
-        except ProtocolError as error:
-            self.live.refusal = f"the workload broke the bench protocol: {error}"
+        except Refusal as error:
+            self.live.refusal = str(error)
             self.asked = None
             self._finish()
-
-
-def advance(conversations: Sequence[Conversation]) -> None:
-    """Lets them run side by side, until each asks for a series or has ended."""
-    for conversation in conversations:
-        if conversation.asked is None:
-            conversation.resume()
-    while True:
-        for conversation in conversations:
-            conversation.take_messages()
-        busy = [item for item in conversations if item.asked is None and not item.finished]
-        if not busy:
-            return
-        attend([item.live.guarded for item in busy], [item.channel.descriptor for item in busy])

@@ -2,15 +2,36 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from benchplan._model.matching import OCCURRENCE, identity
+from benchplan._model.matching import identity
+from benchplan._model.own_series import first_call, host_series
 from benchplan._model.series import FAILED, MAX_SAMPLES, MAX_SERIES, MAX_TEXT, PASSED, Check, Series
-from benchplan._sampling.bench.channel import Checked, ProtocolError, Time, Value
+from benchplan._sampling.bench.channel import Checked, ProtocolError, Refusal, Time, Value
+from benchplan.bench._pacing import median
 from benchplan.bench._rates import rates
+
+
+class Samples(NamedTuple):
+    """The seconds of one call, in each batch.
+
+    Attributes:
+        by_clock: Under each clock that saw the whole call, the best first.
+        host: Until the call returned; empty unless it ran on a device that we time ourselves.
+        stall_factor: As for a `Series`, and so is `proof`.
+    """
+
+    by_clock: dict[str, list[float]]
+    host: list[float]
+    stall_factor: float = 0.0
+    proof: str = ""
+
+    @property
+    def values(self) -> list[float]:
+        return next(iter(self.by_clock.values()))
 
 
 class Notes:
@@ -18,28 +39,40 @@ class Notes:
         self.series: list[Series] = []
         self.checks: list[Check] = []
         self._valued: dict[Hashable, Series] = {}
-        self._requests: Counter[Hashable] = Counter()
+        self._requested: set[Hashable] = set()
         self._samples = self._characters = 0
 
     def name(self, request: Time) -> Series:
-        """Returns the empty series of a request. One that repeats another is numbered."""
+        """Returns the empty series of a request."""
         series = Series(request.name, request.params, "s")
-        self._requests[identity(series)] += 1
-        if (count := self._requests[identity(series)]) > 1:
-            series.params = {**series.params, OCCURRENCE: str(count)}
+        if identity(series) in self._requested:
+            raise Refusal(f"{series.title} is timed twice; tell the two apart with `params`")
+        self._requested.add(identity(series))
         return series
 
-    def add_times(self, series: Series, first_call: float, work: dict[str, float]) -> None:
+    def add_times(
+        self, series: Series, samples: Samples, first: float, work: dict[str, float]
+    ) -> None:
         """A rate says what the time says, so it stands aside, as the first call does."""
-        self._add(series)
-        self._add(Series(f"{series.name} first call", series.params, "s", [first_call], aside=True))
-        if not all(series.values):
+        # Sides that are launched apart are held against each other by the best clock of both.
+        by_clock = samples.by_clock if samples.host else {}
+        timed = replace(series, stall_factor=samples.stall_factor, proof=samples.proof)
+        self._add(replace(timed, values=samples.values, variants=by_clock))
+        if samples.host:
+            host, whole = median(samples.host), median(samples.values)
+            name, share = host_series(series.name), host / max(host, whole)
+            self._add(replace(series, name=name, values=samples.host, share=share))
+        self._add(Series(first_call(series.name), series.params, "s", [first], aside=True))
+        if not all(map(all, samples.by_clock.values())):
             return
-        by_sample = [rates(work, seconds) for seconds in series.values]
-        for unit in by_sample[0]:
-            values = [sample[unit] for sample in by_sample]
-            name = f"{series.name} {unit}"
-            self._add(replace(series, name=name, unit=unit, values=values, aside=True))
+        for unit in rates(work, 1.0):
+            rated = {
+                clock: [rates(work, seconds)[unit] for seconds in values]
+                for clock, values in samples.by_clock.items()
+            }
+            rate = replace(series, name=f"{series.name} {unit}", unit=unit, aside=True)
+            values = next(iter(rated.values()))
+            self._add(replace(rate, values=values, variants=rated if by_clock else {}))
 
     def add_problem(self, series: Series, problem: str) -> None:
         self._add(replace(series, problem=problem))

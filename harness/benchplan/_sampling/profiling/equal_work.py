@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from benchplan._model.matching import identity
 from benchplan._model.series import Series
 from benchplan._sampling.bench import schedule
-from benchplan._sampling.bench.conversation import Conversation, CutShort, SeriesLost
+from benchplan._sampling.bench.conversation import Conversation, SeriesLost
 from benchplan._sampling.bench.timing import running
-from benchplan._sampling.command import Command
-from benchplan._sampling.live import LiveLaunch
 from benchplan._sampling.profiling.profiler import Profiler
 
 _TRIAL_SECONDS, _BATCH_SECONDS = 0.005, 0.05
@@ -44,14 +42,9 @@ class EqualWork:
     def has_worked(self) -> bool:
         return bool(self._paces)
 
-    def serve(self, launches: Sequence[tuple[LiveLaunch, Command]]) -> None:
-        stops = len(launches) > 1 and self._profiler.bears_stopping
-        with contextlib.ExitStack() as stack, contextlib.suppress(CutShort):
-            sides = []
-            for live, command in launches:
-                sides.append(Conversation(live, command.private, has_company=stops))
-                stack.callback(sides[-1].channel.close)
-            schedule.serve(sides, self._is_wanted, self._work)
+    def serve(self, launches: schedule.Launches, has_company: bool) -> None:
+        stops = has_company and self._profiler.bears_stopping
+        sides = schedule.serve(launches, stops, self._is_wanted, self._work, _call_once)
         found = [series for side in sides for series in side.notes.series]
         self.problems += [f"{series.title}: {series.problem}" for series in found if series.problem]
 
@@ -87,3 +80,11 @@ class EqualWork:
         seconds = max(_MOST_SECONDS / (len(self._paces) + 1), _LEAST_SECONDS)
         batches = max(round(seconds / (each * (calls + 1))), 1)
         return _Pace(trials, calls, min(batches, self._profiler.most_batches))
+
+
+def _call_once(side: Conversation) -> None:
+    """The rest of the program may need what the function does. More would blur the profile."""
+    with contextlib.suppress(SeriesLost), running(side):
+        seconds = side.run(0, 1).seconds
+    if side.asked is not None:
+        side.release(seconds)

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 from msgspec.structs import replace
 
 from benchplan._base.plugins import Plugins
-from benchplan._model.case import Case
+from benchplan._model.experiment import Experiment
 from benchplan._model.explanation import Part, PartKind
 from benchplan._sampling.command import Command
 
@@ -56,7 +56,7 @@ class Profiler(ABC):
     bears_stopping: ClassVar[bool] = False
     sample_seconds: ClassVar[float] = 0.0
 
-    def suits(self, case: Case, command: Command) -> bool:
+    def suits(self, experiment: Experiment, command: Command) -> bool:
         return True
 
     def is_vague(self, part: Part) -> bool:
@@ -68,7 +68,9 @@ class Profiler(ABC):
         """Returns a command that leaves its raw profile in `folder`."""
 
     @abstractmethod
-    def read(self, case: Case, command: Command, folder: Path, seconds: float) -> Profile:
+    def read(
+        self, experiment: Experiment, command: Command, folder: Path, seconds: float
+    ) -> Profile:
         """`seconds` is how long the launch took. Nothing means that it is not for this workload."""
 
 

@@ -1,7 +1,8 @@
-"""Decides what one result changes among the goldens."""
+"""Decides which results are accepted, and what each changes among the goldens."""
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from benchplan._base.errors import InputError
@@ -9,16 +10,45 @@ from benchplan._formats.goldens import golden_files
 from benchplan._history.samples import faults
 from benchplan._judge.series import findings_for
 from benchplan._model.case import Case
+from benchplan._model.case_id import axis_label, is_label
+from benchplan._model.experiment import Experiment
 from benchplan._model.references import Role
 from benchplan._model.report import Report
+from benchplan._results.expected import Expected
 from benchplan._results.result import Result
 from benchplan._workflows.accept.timing import timing_update
 from benchplan._workflows.accept.update import Policy, Refusal, Update
 
 
+def select(expected: list[Expected], word: str) -> list[Expected]:
+    """Tries `word` as a name, label, folder or the start of one; an axis; a pipeline; a pattern."""
+    wanted = word.rstrip("/")
+    if is_label(word):
+        target = wanted.partition(":")[2] or wanted.rpartition("/")[2]
+        wanted = "*" if target in ("all", "...") else target
+    found = (
+        [item for item in expected if wanted in _names(item)]
+        or [item for item in expected if wanted in item.case.pipelines]
+        or [item for item in expected if any(fnmatchcase(name, wanted) for name in _names(item))]
+    )
+    if not found:
+        raise InputError(f"no case of the plan matches {word!r}; `benchplan list` shows them all")
+    return found
+
+
+def _names(item: Expected) -> set[str]:
+    names: set[str] = set()
+    for name in (item.case.id.name, item.case.label, item.case.id.folder):
+        parts = name.split("/")
+        names.update("/".join(parts[:length]) for length in range(1, len(parts) + 1))
+    return names | {axis_label(*axis) for axis in item.case.id.axes}
+
+
 def owned_files(case: Case) -> dict[Role, str]:
     """Returns the names of the stored files that come from this case's own results."""
-    paths = golden_files(case, 0, lambda path: path.rpartition("/")[0] == case.id.folder)
+    paths = golden_files(
+        Experiment.of(case), 0, lambda path: path.rpartition("/")[0] == case.id.folder
+    )
     return {role: path.rpartition("/")[2] for role, path in paths.items()}
 
 
@@ -31,7 +61,9 @@ def decide(case: Case, result: Result, golden: Path, policy: Policy) -> list[Upd
     _check_sound(report, replaces_reference="timing" in names)
     if case.criteria.correct:
         _refuse_what_no_golden_mends(report)
-    in_force = golden_files(case, report.shard, lambda path: (golden / path).exists())
+    in_force = golden_files(
+        Experiment.of(case), report.shard, lambda path: (golden / path).exists()
+    )
     current = {role: golden / path for role, path in in_force.items()}
     updates = []
     try:
@@ -40,11 +72,17 @@ def decide(case: Case, result: Result, golden: Path, policy: Policy) -> list[Upd
 
             now = current.get("outputs")
             updates.append(outputs_update(case.criteria, result, folder / name, now, policy))
-        if name := names.get("named_outputs"):
-            from benchplan._workflows.accept.named_outputs import named_output_updates
+        if "dtypes" in names:
+            from benchplan._workflows.accept.outputs import (
+                dtype_updates,
+                named_output_updates,
+            )
 
-            now = current.get("named_outputs")
-            updates += named_output_updates(case.criteria, result, folder / name, now, policy)
+            if name := names.get("named_outputs"):
+                now = current.get("named_outputs")
+                updates += named_output_updates(case.criteria, result, folder / name, now, policy)
+            now = current.get("dtypes")
+            updates += dtype_updates(result, folder / names["dtypes"], now, policy)
         if timing_file:
             updates.append(timing_update(case, result, folder / timing_file, policy))
     except InputError as error:

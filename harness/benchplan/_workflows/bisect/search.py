@@ -1,4 +1,4 @@
-"""The search itself. The same answers lead to the same questions, which is how it resumes.
+"""What the search asks about commits, and what it is told.
 
 Cheap comparisons narrow a range down to two neighbours, and a strict one of fresh launches
 confirms them. What lies on either side is then compared too, which finds further culprits and
@@ -11,12 +11,13 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from benchplan._base.errors import InputError
-from benchplan._workflows.bisect.questions import Answer, Lab, Question
+from benchplan._gate.budget import DEFAULT_MAX_PAIRS, pair_budget
+from benchplan._model.verdict import Interval
 
 # The most that the chance can be, over a whole search, of naming a commit that is no slower.
 ERROR_BOUND = 0.001
@@ -32,6 +33,62 @@ _STEP_SHARE = 1 / 3
 _OUTPUT_CONFIRMATIONS = 2
 
 Why = Literal["spread", "inconclusive", "unsteady", "budget"]
+
+
+class Question(Struct, frozen=True):
+    """One paired comparison of two commits.
+
+    Attributes:
+        about: For `outputs`, each side is launched once and the other fields do not count.
+        series: The titles of those to time; empty for all that the plan judges.
+        effort: What the usual number of pairs, and the plan's timeout, are multiplied by.
+    """
+
+    old: str
+    new: str
+    about: Literal["timing", "outputs"] = "timing"
+    series: tuple[str, ...] = ()
+    tolerance: float = 0.0
+    false_alarm_rate: float = 0.0
+    effort: int = 1
+
+    @property
+    def max_pairs(self) -> int:
+        """A stricter rate takes more pairs."""
+        return max(DEFAULT_MAX_PAIRS, pair_budget(self.false_alarm_rate)) * self.effort
+
+
+class Slowed(Struct, frozen=True):
+    """A series that got worse. `slowdown` is None where one side is 0; `words` is for people."""
+
+    title: str
+    slowdown: float | None
+    interval: Interval | None = None
+    words: str = ""
+
+
+class Answer(Struct, frozen=True):
+    """`same` includes faster. `slowed` has the worst first, and `reason` explains the last two."""
+
+    verdict: Literal["same", "slower", "inconclusive", "wrong", "broken"]
+    slowed: list[Slowed] = []
+    reason: str = ""
+    launches: int = 0
+
+
+class Built(Struct, frozen=True):
+    """`digest` is equal for equal builds. It is empty where `problem` says why there is none."""
+
+    digest: str = ""
+    problem: str = ""
+
+
+class Lab(Protocol):
+    """Builds and runs commits. It raises InputError for a fault that is not the commit's."""
+
+    def build(self, commit: str) -> Built: ...
+
+    def ask(self, question: Question) -> Answer: ...
 
 
 class Culprit(Struct, frozen=True):

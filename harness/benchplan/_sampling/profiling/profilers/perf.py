@@ -7,7 +7,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from benchplan._model.case import Case
+from benchplan._model.experiment import Experiment
 from benchplan._model.explanation import Part
 from benchplan._sampling.command import Command
 from benchplan._sampling.profiling.profiler import (
@@ -43,7 +43,9 @@ class Perf(Profiler):
         tool = [find_tool("perf", command, _REMEDY), "record", *flags]
         return under([*tool, f"--output={folder / _DATA}", "--"], command)
 
-    def read(self, case: Case, command: Command, folder: Path, seconds: float) -> Profile:
+    def read(
+        self, experiment: Experiment, command: Command, folder: Path, seconds: float
+    ) -> Profile:
         report = [find_tool("perf", command, _REMEDY), "report", f"--input={folder / _DATA}"]
         report += ["--stdio", "--quiet", "--fields=period,dso,sym", "--field-separator=\t"]
         try:

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from benchplan._model.case import Case
+from benchplan._model.experiment import Experiment
 from benchplan._model.explanation import Part
 from benchplan._sampling.command import Command
 from benchplan._sampling.profiling.profiler import (
@@ -29,6 +29,8 @@ _WAITING = re.compile(
     r"/(threading|queue|selectors|subprocess|futures/thread|multiprocessing/\w+)\.py$"
 )
 _TIMED_BY_BENCH = "/benchplan/bench/_clocks.py"
+# pytest-benchmark makes the calls of a `pedantic` test itself.
+_TIMED = re.compile(rf"{_TIMED_BY_BENCH}|;runner \([^;]*/pytest_benchmark/fixture\.py")
 # Which may compile, and is all that a series gets if it is not wanted.
 _FIRST_CALL = "_first_call ("
 _NAMELESS = ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>")
@@ -41,7 +43,7 @@ class PySpy(Profiler):
     rank = 1
     sample_seconds = 1 / _RATE
 
-    def suits(self, case: Case, command: Command) -> bool:
+    def suits(self, experiment: Experiment, command: Command) -> bool:
         return not is_compiled(command)
 
     def is_vague(self, part: Part) -> bool:
@@ -54,17 +56,19 @@ class PySpy(Profiler):
         output = ["--format=raw", f"--output={folder / _STACKS}"]
         return under([tool, "record", *flags, *output, "--"], command)
 
-    def read(self, case: Case, command: Command, folder: Path, seconds: float) -> Profile:
+    def read(
+        self, experiment: Experiment, command: Command, folder: Path, seconds: float
+    ) -> Profile:
         if not (folder / _STACKS).exists():
             return {}
         samples: Counter[Spot] = Counter()
         for line in (folder / _STACKS).read_text(errors="replace").splitlines():
             stack, _, count = line.rpartition(" ")
-            is_timed = _TIMED_BY_BENCH in stack and _FIRST_CALL not in stack
-            counts = count.isdecimal() and (is_timed or not case.sampling.conversing)
+            is_timed = _TIMED.search(stack) and _FIRST_CALL not in stack
+            counts = count.isdecimal() and (is_timed or not experiment.converses)
             if counts and (spot := _spot(_FRAME.findall(stack))):
                 samples[spot] += int(count)
-        if not case.sampling.conversing and samples.total() < _LEAST_SHARE * seconds * _RATE:
+        if not experiment.converses and samples.total() < _LEAST_SHARE * seconds * _RATE:
             return {}
         return {spot: Cost(count / _RATE) for spot, count in samples.items()}
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from benchplan._model.case import Case
 from benchplan._model.codec import Finite
+from benchplan._model.experiment import Experiment
 from benchplan._model.explanation import Part
 from benchplan._model.series import title_of
 from benchplan._sampling.command import Command
@@ -48,8 +48,8 @@ class Torch(Profiler):
     most_batches = 5
     bears_stopping = True
 
-    def suits(self, case: Case, command: Command) -> bool:
-        return case.sampling.conversing and not is_compiled(command)
+    def suits(self, experiment: Experiment, command: Command) -> bool:
+        return experiment.converses and not is_compiled(command)
 
     def is_vague(self, part: Part) -> bool:
         return part.name == _OUTSIDE
@@ -57,7 +57,9 @@ class Torch(Profiler):
     def wrap(self, command: Command, folder: Path) -> Command:
         return replace(command, variables={**command.variables, VARIABLE: str(folder)})
 
-    def read(self, case: Case, command: Command, folder: Path, seconds: float) -> Profile:
+    def read(
+        self, experiment: Experiment, command: Command, folder: Path, seconds: float
+    ) -> Profile:
         if not (folder / SUMMARIES).exists():
             return {}
         try:

@@ -1,1 +1,0 @@
-"""A benchmark command for minikernels that writes results in PlaidML's format."""

@@ -1,1 +1,0 @@
-"""A module for each way to launch a case. It defines SAMPLER."""

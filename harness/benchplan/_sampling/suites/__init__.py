@@ -1,0 +1,1 @@
+"""Makes the suites of other benchmark tools take turns, unedited."""

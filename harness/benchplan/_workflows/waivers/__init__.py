@@ -1,1 +1,0 @@
-"""Makes waivers, and finds those that are spent."""

@@ -1,0 +1,233 @@
+"""Sets a verdict on an unedited suite beside a plain run, and the tool's own comparison."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import mean, median
+from typing import NamedTuple
+
+from tests.benchmarks.load import load
+from tests.benchmarks.rows import Row
+from tests.support.suites import compile_with_google_benchmark, installed
+
+_SOURCES = Path(__file__).parent / "suites"
+_SIZE, _LARGE_SIZE = 20, 200
+_TOLERANCE = 0.05
+_ROWS = ("quiet", "load", "large")
+
+
+class Condition(NamedTuple):
+    """The targets for time are in plain runs."""
+
+    name: str
+    surroundings: Callable[[], contextlib.AbstractContextManager[None]]
+    most_unchanged: float
+    most_slower: float
+    least_caught: float
+
+
+_CONDITIONS = {
+    "quiet": Condition("quiet", contextlib.nullcontext, 0.5, 1, 0.99),
+    "load": Condition("under load", load, 1, 2, 0.95),
+}
+
+
+class Outcome(NamedTuple):
+    """`named` are the benchmarks that were called slower, and `times` the treatment's, by name."""
+
+    seconds: float
+    red: bool
+    named: list[str]
+    times: dict[str, float]
+
+
+class Tool(ABC):
+    """`slower` is the benchmark that the slower build repeats 11 times, in place of 10."""
+
+    name: str
+    format: str
+    slower: str
+    out_flag: str
+    command: list[str]
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @abstractmethod
+    def own_comparison(self, old: Path, new: Path) -> list[str]:
+        """Returns the benchmarks that the tool itself finds slower by more than the tolerance."""
+
+    def plain_run(self, out: Path, slower: str = "", size: int = _SIZE) -> float:
+        variables = {"SIZE": str(size), "SLOWER": slower}
+        command = [*self.command, f"{self.out_flag}={out}"]
+        started = time.perf_counter()
+        subprocess.run(command, cwd=self.folder, env=variables, capture_output=True, check=True)
+        return time.perf_counter() - started
+
+    def verdict(self, slower: str = "", size: int = _SIZE) -> Outcome:
+        """The seconds are those of the whole command. Every option of the gate is its default."""
+        workload = {
+            "runner": self.command[0],
+            "args": [*self.command[1:], f"{self.out_flag}={{results}}/out.json"],
+            "format": self.format,
+            "env": {"SIZE": size, "SLOWER": slower or "none"},
+            "control": {"env": {"SLOWER": ""}},
+        }
+        suite = {"platforms": {"cpu": {}}, "workloads": {"w": workload}}
+        plan = {"PLATFORMS": {"cpu": {}}, "SUITES": {"s": suite}}
+        (self.folder / "plan.yml").write_text(json.dumps(plan))
+        command = [sys.executable, "-m", "benchplan", "run", "plan.yml", "s/w/cpu", "--out", "out"]
+        started = time.perf_counter()
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        seconds = time.perf_counter() - started
+        (path,) = self.folder.glob("out/**/report.json")
+        rows = json.loads(path.read_text())["comparisons"]
+        if len(rows) != size:
+            raise RuntimeError(
+                f"{self.name} gave {len(rows)} verdicts:\n{done.stdout}{done.stderr}"
+            )
+        named = [row["name"] for row in rows if row["verdict"] == "slower"]
+        times = {row["name"]: row["current"] for row in rows}
+        return Outcome(seconds, done.returncode != 0, named, times)
+
+
+class GoogleBenchmark(Tool):
+    name, format = "Google Benchmark", "google_benchmark"
+    slower, out_flag = "sort/48", "--benchmark_out"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        source = _SOURCES / "google_suite.cc"
+        self.command = [str(compile_with_google_benchmark(source, folder / "suite", "-O2"))]
+
+    def own_comparison(self, old: Path, new: Path) -> list[str]:
+        script = installed("google_benchmark_tools") / "share/benchmark/compare.py"
+        dump = self.folder / "difference.json"
+        command = [installed("scipy") / "bin/python", script, "-d", dump, "benchmarks", old, new]
+        subprocess.run(command, capture_output=True, check=True)
+        rows = [row for row in json.loads(dump.read_text()) if row["name"] != "OVERALL_GEOMEAN"]
+        return [row["name"] for row in rows if row["measurements"][0]["time"] > _TOLERANCE]
+
+
+class PytestBenchmark(Tool):
+    name, format = "pytest-benchmark", "pytest_benchmark"
+    slower, out_flag = "test[count-48]", "--benchmark-json"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        (folder / "test_suite.py").write_text((_SOURCES / "pytest_suite.py").read_text())
+        self.command = [str(installed("pytest_benchmark") / "bin/pytest"), "test_suite.py"]
+
+    def own_comparison(self, old: Path, new: Path) -> list[str]:
+        """Applies the rule of `--benchmark-compare-fail=median:5%`, to spare another run."""
+        before = _times(old)
+        return [name for name, now in _times(new).items() if now > before[name] * (1 + _TOLERANCE)]
+
+
+_TOOLS: dict[str, type[Tool]] = {"google": GoogleBenchmark, "pytest": PytestBenchmark}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the part `suites`")
+    group.add_argument("--tool", choices=_TOOLS, action="append", help="default: both")
+    group.add_argument("--rows", choices=_ROWS, action="append", help="default: all")
+    group.add_argument("--trials", type=int, help="for each share; default: 100, or 20 of pytest")
+    group.add_argument("--plain-runs", type=int, default=2, help="unchanged; one more is slower")
+
+
+def measure(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
+    for key in args.tool or _TOOLS:
+        (folder / key).mkdir()
+        tool = _TOOLS[key](folder / key)
+        trials = args.trials or (100 if key == "google" else 20)
+        for rows in args.rows or _ROWS:
+            if rows in _CONDITIONS:
+                with _CONDITIONS[rows].surroundings():
+                    yield from _beside_plain_runs(tool, _CONDITIONS[rows], trials, args.plain_runs)
+            else:
+                yield _growth(tool)
+
+
+def _beside_plain_runs(tool: Tool, condition: Condition, trials: int, runs: int) -> Iterator[Row]:
+    """The plain runs are spread among the trials, so that a change in the machine meets both."""
+    files = [tool.folder / f"plain{number}.json" for number in range(runs + 1)]
+    plain, unchanged, slower = [], [], []
+    for number, path in enumerate(files):
+        plain.append(tool.plain_run(path, tool.slower if number == runs else ""))
+        for _ in range(number, trials, len(files)):
+            unchanged.append(tool.verdict())
+            slower.append(tool.verdict(tool.slower))
+    where = f"{tool.name}, {condition.name}"
+    yield _time_row(f"{where}: unchanged", unchanged, plain, condition.most_unchanged)
+    yield _time_row(f"{where}: one is 10% slower", slower, plain, condition.most_slower)
+    alarms = [bool(tool.own_comparison(files[0], path)) for path in files[1:-1]]
+    reds = [outcome.red for outcome in unchanged]
+    yield Row(f"{where}: red though unchanged; its own comparison", _share(reds), _share(alarms))
+    caught = [outcome.red and outcome.named == [tool.slower] for outcome in slower]
+    yield Row(
+        f"{where}: the slowdown is caught, and only it; its own comparison",
+        _share(caught),
+        _share([tool.own_comparison(path, files[-1]) == [tool.slower] for path in files[:-1]]),
+        f"{mean(caught):.0%}",
+        f"at least {condition.least_caught:.0%}",
+        mean(caught) >= condition.least_caught,
+    )
+    if condition is _CONDITIONS["quiet"]:
+        yield _accuracy(tool, unchanged, [_times(path) for path in files[:-1]])
+
+
+def _time_row(title: str, outcomes: list[Outcome], plain: list[float], most: float) -> Row:
+    ours, theirs = mean(outcome.seconds for outcome in outcomes), mean(plain)
+    return Row(
+        f"{title}; a plain run",
+        f"{ours:.1f} s (n={len(outcomes)})",
+        f"{theirs:.1f} s (n={len(plain)})",
+        f"{ours / theirs:.2f} plain runs",
+        f"at most {most:g}",
+        ours / theirs <= most,
+    )
+
+
+def _accuracy(tool: Tool, outcomes: list[Outcome], plain: list[dict[str, float]]) -> Row:
+    ratios = [
+        median(outcome.times[name] for outcome in outcomes) / median(run[name] for run in plain)
+        for name in outcomes[0].times
+    ]
+    return Row(
+        f"{tool.name}, quiet: the times of {len(ratios)} series; the tool's own",
+        "",
+        "",
+        f"{min(ratios):.2f} to {max(ratios):.2f}x",
+        "within 10%",
+        all(abs(ratio - 1) <= 0.1 for ratio in ratios),
+    )
+
+
+def _growth(tool: Tool) -> Row:
+    before, large, after = (tool.verdict(size=size).seconds for size in (_SIZE, _LARGE_SIZE, _SIZE))
+    small, most = mean([before, after]), _LARGE_SIZE / _SIZE
+    return Row(
+        f"{tool.name}, quiet: {_LARGE_SIZE} unchanged benchmarks; {_SIZE}",
+        f"{large:.1f} s (n=1)",
+        f"{small:.1f} s (n=2)",
+        f"{large / small:.1f}x",
+        f"at most {most:g}x",
+        large / small <= most,
+    )
+
+
+def _times(path: Path) -> dict[str, float]:
+    rows = json.loads(path.read_bytes())["benchmarks"]
+    return {row["name"]: row.get("real_time") or row["stats"]["median"] for row in rows}
+
+
+def _share(outcomes: list[bool]) -> str:
+    return f"{sum(outcomes)} of {len(outcomes)}"
