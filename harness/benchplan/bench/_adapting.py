@@ -1,14 +1,19 @@
-"""Adapts a workload's benchmark tool as it is imported. The runner's `sitecustomize` starts this.
+"""Adapts a workload's benchmark tool as it is imported. The runner makes this its `sitecustomize`.
 
 A Python that ignores or replaces PYTHONPATH never comes here, and gives the tool's own timing.
 """
 
 from __future__ import annotations
 
+import _thread
+import contextlib
+import functools
 import importlib.machinery
 import importlib.util
+import marshal
 import os
 import sys
+from types import CodeType
 from typing import Any, Callable
 
 DRIVER_VARIABLE, MODE_VARIABLE = "BENCHPLAN_ADAPT", "BENCHPLAN_ADAPT_FOR"
@@ -16,11 +21,42 @@ DRIVER_VARIABLE, MODE_VARIABLE = "BENCHPLAN_ADAPT", "BENCHPLAN_ADAPT_FOR"
 TURNS, PROFILE = "turns", "profile"
 # Beside the pipes. If it is there, it lists the only tests to run, as JSON.
 WANTED = "wanted.json"
+# In the runner's copy of this file, which all launches of a case share.
+_BYTECODE = os.path.join(os.path.dirname(__file__), "__pycache__")
 
 
 def _adapt_pytest(config: Any) -> None:
     """PYTEST_PLUGINS would break every run of pytest that cannot import us."""
     config.default_plugins += ("benchplan.bench._pytest",)
+
+
+def compiled_once(key: object, make: Callable[[], CodeType]) -> CodeType:
+    """Keeps code for later launches, as a workload may write no bytecode beside its sources.
+
+    `key` is all that the code depends on.
+    """
+    digest = importlib.util.source_hash(repr((key, sys.flags.optimize)).encode()).hex()
+    path = os.path.join(_BYTECODE, digest)
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as stream:
+        code: CodeType = marshal.loads(stream.read())
+        return code
+    code, partial = make(), f"{path}.{os.getpid()}.{_thread.get_ident()}"
+    with contextlib.suppress(OSError):
+        with open(partial, "wb") as stream:
+            marshal.dump(code, stream)
+        os.replace(partial, path)
+    return code
+
+
+def _keep_bytecode() -> None:
+    loader: Any = importlib.machinery.SourceFileLoader
+    compile_source = loader.source_to_code
+
+    def source_to_code(self: Any, data: Any, *args: Any, **kwargs: Any) -> CodeType:
+        make = functools.partial(compile_source, self, data, *args, **kwargs)
+        return compiled_once((data, args, kwargs), make) if isinstance(data, bytes) else make()
+
+    loader.source_to_code = source_to_code
 
 
 def _adapt_triton(testing: Any) -> None:
@@ -36,12 +72,12 @@ _ADAPTERS = {
 }
 
 
-def install() -> None:
+def _install() -> None:
     """Also runs the `sitecustomize` that ours hides."""
     if DRIVER_VARIABLE in os.environ:
+        _keep_bytecode()
         sys.meta_path.insert(0, _Finder(*_ADAPTERS[os.environ[DRIVER_VARIABLE]]))
-    ours = os.path.dirname(sys.modules["sitecustomize"].__file__ or "")
-    others = [folder for folder in sys.path if folder != ours]
+    others = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
     if spec and spec.loader:
         sys.modules["sitecustomize"] = importlib.util.module_from_spec(spec)
@@ -72,3 +108,7 @@ class _Finder:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         self._adapt(module)
+
+
+if __name__ == "sitecustomize":
+    _install()

@@ -16,6 +16,7 @@ import time
 from typing import Any, Callable, Iterator
 
 import pytest
+from _pytest.assertion import rewrite
 from _pytest.runner import CallInfo, runtestprotocol
 
 from benchplan import bench
@@ -79,6 +80,25 @@ def _noting(pedantic: Callable[..., object]) -> Callable[..., object]:
         return result
 
     return noted
+
+
+def _rewritten_once(rewrite_module: Callable[..., Any]) -> Callable[..., Any]:
+    """pytest compiles tests and plugins by itself. The first result serves only to store them."""
+
+    def rewritten(path: Any, config: Any) -> Any:
+        if not sys.dont_write_bytecode:
+            return rewrite_module(path, config)
+        with open(path, "rb") as stream:
+            how = rewrite.__file__, pytest.__version__, config.getini("enable_assertion_pass_hook")
+            key = stream.read(), str(path), how
+        return None, _adapting.compiled_once(key, lambda: rewrite_module(path, config)[1])
+
+    return rewritten
+
+
+def pytest_addoption() -> None:
+    """It is the first hook, and runs before any other plugin is loaded."""
+    rewrite._rewrite_test = _rewritten_once(rewrite._rewrite_test)
 
 
 def pytest_configure(config: Any) -> None:
@@ -166,3 +186,5 @@ def pytest_sessionfinish(session: Any) -> None:
     """The checks say what failed. Any other exit code than 0 would read as a crash."""
     if _failed and session.exitstatus == pytest.ExitCode.TESTS_FAILED:
         session.exitstatus = pytest.ExitCode.OK
+    if _TAKES_TURNS:
+        gc.freeze()  # pytest and Python would search every object for garbage, several times.
