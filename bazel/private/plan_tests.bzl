@@ -135,7 +135,7 @@ def _declare_test(name, plan, test, platform, prefix, tags, visibility):
         target_compatible_with = platform.target_compatible_with,
         tags = tags if sets_cpus else tags + test["tags"],
         visibility = visibility,
-        **harness_attributes("test.run", files, [plan.repository + "//:" + tree for tree in test["trees"]])
+        **harness_attributes("case_test.run", files, [plan.repository + "//:" + tree for tree in test["trees"]])
     )
 
 def _declare_tools(name, plan, packages, platforms, prefix, visibility):

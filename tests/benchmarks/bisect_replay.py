@@ -34,7 +34,7 @@ SEARCHES, COMMITS, BROKEN_SHARE, SLOWDOWN = 2000, 64, 0.1, 1.15
 
 @dataclass
 class History:
-    """A `Lab`. Commit 0 is the good end, and each build differs from all others."""
+    """A `Measurer`. Commit 0 is the good end, and each build differs from all others."""
 
     steps: dict[int, float]
     broken: set[int]

@@ -4,7 +4,7 @@ import pytest
 
 from benchplan._base.errors import InputError
 from benchplan._formats.reading import read
-from benchplan._judge.accuracy import judge_accuracy
+from benchplan._judge.checks import judge_accuracy
 from benchplan._model.verdict import status_of
 
 

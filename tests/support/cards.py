@@ -9,7 +9,7 @@ from pathlib import Path
 import pynvml
 import pytest
 
-from benchplan._devices.nvml import location
+from benchplan._devices import driver
 
 _SOURCE = Path(__file__).with_name("nvml_stand_in.c")
 IDLE_BYTES, CONTEXT_BYTES = 2**20, 2**30
@@ -90,5 +90,5 @@ def install_cards(tmp_path, monkeypatch):
         monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer_cache", {})
         return cards
 
-    monkeypatch.setattr(location, "USUAL_FOLDERS", [])
+    monkeypatch.setattr(driver, "USUAL_FOLDERS", [])
     return install

@@ -128,7 +128,7 @@ def as_against_a_commit(monkeypatch, identical):
         criteria = replace(ours.criteria, timing=True, timing_optional=not ours.criteria.timing)
         return replace(ours, control=control, purpose="compare", criteria=criteria).sharing(0.001)
 
-    monkeypatch.setattr("benchplan._cli._package_options.planned", against)
+    monkeypatch.setattr("benchplan._cli._case_options.planned", against)
 
 
 def lines(name):

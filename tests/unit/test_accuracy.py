@@ -1,7 +1,7 @@
 import pytest
 
 from benchplan._formats.reading import read
-from benchplan._judge.accuracy import judge_accuracy, judge_presence
+from benchplan._judge.checks import judge_accuracy, judge_presence
 from benchplan._model.series import Check
 from benchplan._model.verdict import status_of
 

@@ -11,7 +11,7 @@ from benchplan._report.page.render import render_page
 from benchplan._report.run import Run
 from benchplan._report.terminal import terminal_table
 from benchplan._results.result import Result
-from benchplan._workflows.compare_outcome import write_outcomes
+from benchplan._workflows.compare import write_outcomes
 from tests.unit.report_samples import HOSTILE, report
 
 

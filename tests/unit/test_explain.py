@@ -16,7 +16,7 @@ from benchplan._model.observation import Launch
 from benchplan._model.verdict import Verdict
 from benchplan._runner.explaining import explain_red
 from benchplan._runner.preparation import Stage
-from benchplan._sampling.profiling.profiler import Cost, Spot
+from benchplan._sampling.profiling.profilers import Cost, Spot
 from benchplan._sampling.profiling.session import ranked
 from tests.support.plans import duration, kinds, lines, wait_until
 

@@ -1,4 +1,4 @@
-"""A format, a provider or a vendor is added by adding one file to a copy of the code."""
+"""How the code is laid out: a format is one more file, and little is public."""
 
 import ast
 import graphlib
@@ -16,34 +16,6 @@ from benchplan._formats.format import FORMATS
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "harness/benchplan"
 MANUAL = (ROOT / "docs/architecture.md").read_text("utf-8")
-
-VENDOR = """
-from benchplan._devices.vendor import Device, Vendor
-class Npu(Vendor):
-    variable = "NPU_VISIBLE"
-    separator = ":"
-VENDOR = Npu()
-"""
-PROVIDER = """
-from benchplan._environments.provider import Provider
-from benchplan._environments.recipe import Recipe
-class Greeting(Provider):
-    summary = "A file of one word."
-    def check(self, file, diagnostics, workspace):
-        workspace.watched.add(file)
-    def request(self, environment, root):
-        word = (root / environment.file).read_text()
-        return Recipe(variables={"WORD": word}), word
-    def lock(self, recipe, prefix, cache):
-        return {"conda": [], "pip": []}
-    def build(self, recipe, prefix, cache):
-        prefix.mkdir(exist_ok=True)
-        (prefix / "word").write_text(recipe.variables["WORD"])
-        return {"greeting": "1.0"}
-    def activate(self, prefix, variables):
-        return {**variables, "WORD": (prefix / "word").read_text()}
-PROVIDER = Greeting()
-"""
 
 
 @pytest.fixture
@@ -79,18 +51,6 @@ def test_the_manuals_format_is_planned_run_accepted_judged_and_detected(bench, e
     found = json.loads(run("read", bench.folder / "workload.log", "--json").stdout)["series"]
     launches = len(bench.report()["launches"])
     assert [(series["name"], series["values"]) for series in found] == [("sort", [5])] * launches
-
-
-@pytest.mark.slow
-def test_a_vendor_and_a_provider(bench, extended, monkeypatch):
-    extended("_devices/vendors/npu.py", VENDOR)
-    run = extended("_environments/providers/greeting.py", PROVIDER)
-    monkeypatch.setenv("NPU_VISIBLE", "4,5,6")
-    Path("word.txt").write_text("hello")
-    options = {"on_platform": {"devices": [0, 1]}, "device_count": 2, "greeting": "word.txt"}
-    done = run(*bench.plan("echo $WORD $NPU_VISIBLE", repeat=2, **options).arguments())
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert (bench.log(), bench.report()["packages"]) == ("hello 4:5\n" * 2, {"greeting": "1.0"})
 
 
 def test_only_formats_and_the_plaidml_dialect_know_a_formats_name():

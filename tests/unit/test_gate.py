@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from benchplan import gate
 from benchplan._gate import trial
-from benchplan._gate.calibration import detectable_slowdown
 from benchplan._gate.evidence import Bettor
 from benchplan._gate.trial import Sample, Subject, Trial
+from benchplan._workflows.calibrate import detectable_slowdown
 from tests.benchmarks.gate_replay import SYNTHETIC, replay
 
 

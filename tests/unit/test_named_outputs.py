@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from benchplan import bench as api
-from benchplan._cli import _package_options
+from benchplan._cli import _case_options
 from benchplan.bench import _arrays
 from tests.support.outputs import save
 from tests.support.plans import duration, kinds, metric
@@ -122,8 +122,8 @@ def test_a_comparison_of_commits_times_only_what_gives_times(
         criteria = replace(planned.criteria, timing=True, timing_optional=True)
         return replace(planned, criteria=criteria)
 
-    original = _package_options.planned
-    monkeypatch.setattr(_package_options, "planned", against)
+    original = _case_options.planned
+    monkeypatch.setattr(_case_options, "planned", against)
     assert run(ours, theirs={"y.npy": X}, script=script, format="observer").status == status
 
 

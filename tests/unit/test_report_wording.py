@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from benchplan._base.markup import CommandBreaker
 from benchplan._model.changes import changes_in, headline
+from benchplan._model.direction import SPEED, scale_of
 from benchplan._model.junit import junit_xml
-from benchplan._model.scale import SPEED, scale_of
 from benchplan._model.series import Series
 from benchplan._model.verdict import Finding
 from benchplan._report.markdown import markdown

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from benchplan._devices import driver, vendors
 from benchplan._devices.leases import lease
-from benchplan._devices.nvml import location
-from benchplan._devices.vendors import amd, intel
 from tests.support.cards import uuid
 from tests.support.plans import kinds, lines
 
@@ -185,8 +184,8 @@ def test_a_broken_driver_is_an_error(bench, install_cards, code, remedy):
 
 @pytest.mark.parametrize("maker", ["nvidia", "amd", "intel"])
 def test_an_accelerator_needs_its_driver(bench, monkeypatch, tmp_path, maker):
-    monkeypatch.setattr(amd, "DRIVER_FILE", str(tmp_path / "kfd"))
-    monkeypatch.setattr(intel, "DEVICE_FILES", tmp_path)
+    monkeypatch.setattr(vendors, "AMD_DRIVER_FILE", str(tmp_path / "kfd"))
+    monkeypatch.setattr(vendors, "DRM_FILES", tmp_path)
     assert "has no driver" in refusal(bench, on_platform={"accelerator": maker, "devices": [0]})
 
 
@@ -195,9 +194,9 @@ def test_the_accelerator_chooses_among_masks(bench, monkeypatch, tmp_path, maker
     for name in ("kfd", "dri/renderD128", "drm/renderD128/device/vendor"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("0x8086\n")
-    monkeypatch.setattr(amd, "DRIVER_FILE", str(tmp_path / "kfd"))
-    monkeypatch.setattr(intel, "DEVICE_FILES", tmp_path / "dri")
-    monkeypatch.setattr(intel, "DESCRIPTIONS", tmp_path / "drm")
+    monkeypatch.setattr(vendors, "AMD_DRIVER_FILE", str(tmp_path / "kfd"))
+    monkeypatch.setattr(vendors, "DRM_FILES", tmp_path / "dri")
+    monkeypatch.setattr(vendors, "DRM_DESCRIPTIONS", tmp_path / "drm")
     for name in (CUDA, ROCR, ZE):
         monkeypatch.setenv(name, "2,3")
     assert bench.variables(platform="cuda", on_platform={"accelerator": maker})[variable] == "2"
@@ -218,7 +217,7 @@ def test_the_workload_keeps_the_driver_of_a_gke_pod(bench, install_cards, monkey
     smi.write_text("#!/bin/sh\necho listed")
     smi.chmod(0o755)
     monkeypatch.setenv("LD_LIBRARY_PATH", "" if cleared else f"/opt/other:{cards.folder}")
-    monkeypatch.setattr(location, "USUAL_FOLDERS", [str(cards.folder)] if cleared else [])
+    monkeypatch.setattr(driver, "USUAL_FOLDERS", [str(cards.folder)] if cleared else [])
     load = f"{sys.executable} -S -c 'import ctypes; ctypes.CDLL(\"libnvidia-ml.so.1\")'"
     options = {"script": f"nvidia-smi && {load}", "env": {"LD_LIBRARY_PATH": "/own"}}
     assert seen_on_a_card(bench, cards, **options)["LD_LIBRARY_PATH"] == f"/own:{cards.folder}"

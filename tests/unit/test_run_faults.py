@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._runner import attempts
+from benchplan._runner import run
 from benchplan._sampling.log import MAX_LOG_BYTES
 from tests.support.killing import run_killed_at_rename
 from tests.support.plans import alive, duration, kinds, lines, metric, wait_until
@@ -135,7 +135,7 @@ def test_a_kill_while_writing_the_report_leaves_all_of_it_or_none(bench, moment,
 
 
 def test_a_bug_of_ours_still_leaves_a_red_report(bench, monkeypatch):
-    monkeypatch.setattr(attempts, "judge", lambda *_: 1 / 0)
+    monkeypatch.setattr(run, "judge", lambda *_: 1 / 0)
     done = bench.plan(skip=True).run()
     assert (done.code, done.status) == (1, "ERROR")
     assert "ZeroDivisionError" in done.report["reason"] and "Traceback" in bench.log()

@@ -12,7 +12,7 @@ import tomllib
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from benchplan._bazel.runner_zip import RUNNER, TOOLS, bundle
+from benchplan._bazel.runner_zip import RUNNER, TOOLS, write_zips
 from tests.support.bazel import ROOT
 from tests.support.environments import write_plan
 
@@ -20,7 +20,7 @@ from tests.support.environments import write_plan
 @pytest.fixture(scope="module")
 def zips(tmp_path_factory):
     folder = tmp_path_factory.mktemp("zips")
-    bundle(folder)
+    write_zips(folder)
     return folder
 
 
@@ -49,7 +49,7 @@ def test_what_a_test_or_action_imports_late_is_there_too(zips):
         for node in ast.walk(ast.parse(zipfile.Path(zips / RUNNER, name).read_bytes())):
             if isinstance(node, ast.ImportFrom):
                 imported = {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-                assert not imported & left_out, f"{name} needs more of bundle._RUNNER_PARTS"
+                assert not imported & left_out, f"{name} needs more of runner_zip._RUNNER_PARTS"
 
 
 def test_a_case_runs_from_the_runners_zip_alone(zips, tmp_path, monkeypatch):
@@ -69,7 +69,7 @@ def test_a_case_runs_from_the_runners_zip_alone(zips, tmp_path, monkeypatch):
         "TEST_TARGET": "//:s/w/cpu",
         "TEST_UNDECLARED_OUTPUTS_DIR": str(tmp_path / "out"),
     }
-    done = enter(RUNNER, "test.run", cwd=main, env={**os.environ, **variables})
+    done = enter(RUNNER, "case_test.run", cwd=main, env={**os.environ, **variables})
     imported = {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}
     assert "benchplan._runner.run" in imported
     unneeded = {"numpy", "yaml", "benchplan.bench", "benchplan._formats.reading"}

@@ -13,12 +13,11 @@ from benchplan._environments.lock import recipe_for
 from benchplan._formats.format import FORMATS, read_baseline
 from benchplan._formats.outputs.arrays import read_npy
 from benchplan._history.store import read_alarms, read_runs
-from benchplan._model.bench_results import BENCH_RESULTS, BenchResults
 from benchplan._model.case import Environment
 from benchplan._model.case_id import CaseId
 from benchplan._model.codec import NewerFormatError, StoredFormat
 from benchplan._model.explanation import Explanation
-from benchplan._model.observation import Launch
+from benchplan._model.observation import BENCH_RESULTS, BenchResults, Launch
 from benchplan._model.outputs import OutputResult
 from benchplan._model.references import BASELINE, Baseline
 from benchplan._model.report import Report

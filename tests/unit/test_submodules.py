@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._workflows.commits.checkout import check_out
+from benchplan._workflows.commits.store import check_out
 from tests.support.bazel import commit_all, git
 
 pytestmark = pytest.mark.slow

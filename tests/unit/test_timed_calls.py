@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from benchplan import bench
-from benchplan._sampling.bench.stalls import Stalls, Turn
+from benchplan._sampling.bench.timing import Stalls, Turn
 from benchplan.bench import _calls, _clocks
 from tests.support.plans import lines
 from tests.unit import test_turns

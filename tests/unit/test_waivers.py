@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from benchplan._gate.trial import Sample, Trial
-from benchplan._judge.pairs import subject_of
+from benchplan._judge.control import subject_of
 from benchplan._model.case import Build, Case, Platform
 from benchplan._model.case_id import CaseId
 from benchplan._model.experiment import Experiment

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from benchplan._base.errors import InputError
-from benchplan._wheels.install import install
+from benchplan._wheels.install import Python, check_requirements, install
 from benchplan._wheels.package import write_package
-from benchplan._wheels.requirements import Python, check_requirements
 from benchplan._wheels.venv import make_venv
 from tests.support.environments import fake_conda, write_plan
 from tests.support.wheels import make_tar, make_wheel, rewrite_wheel

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchplan._base.scratch import scratch_folder
+from benchplan._bazel.case_test import FilesOfTest
 from benchplan._bazel.client import bazel, checked_flags, in_query
 from benchplan._bazel.compare import bazel_commits
 from benchplan._bazel.handover import flag_for
 from benchplan._bazel.runfiles import Runfiles
-from benchplan._bazel.test import FilesOfTest
 from benchplan._bazel.wiring import Wiring
 from benchplan._cli import explain as explain_command
 from benchplan._cli import shell as shell_command

@@ -10,7 +10,7 @@ from typing import Any
 from benchplan._base.digests import value_digest
 from benchplan._base.errors import InputError
 from benchplan._environments.lock import lock_path, recipe_for
-from benchplan._environments.provider import PROVIDERS
+from benchplan._environments.providers import PROVIDERS
 from benchplan._model.case import Environment
 from benchplan._model.experiment import Experiment
 from benchplan._model.side import KEY_DIGITS, Side
@@ -34,7 +34,7 @@ class SideEnvironments:
         ):
             file, python, is_ours = environment.file, environment.python, root == Path()
             # A commit's files never change, so they need no watching.
-            if is_ours and not PROVIDERS.get(environment.provider).on_worker:
+            if is_ours and not PROVIDERS[environment.provider].on_worker:
                 lock = lock_path(root / file)
                 watched.update([lock.parent, lock])
             request: dict[str, Any] = {"title": f"{file} with Python {python}" if python else file}

@@ -19,8 +19,8 @@ from benchplan._bazel.handover import flag_for
 from benchplan._bazel.wiring import Wiring
 from benchplan._model.codec import decode
 from benchplan._model.experiment import Experiment
-from benchplan._results.build_events import read_build_events
 from benchplan._results.expected import Expected
+from benchplan._results.from_events import read_build_events
 from benchplan._results.gather import gather
 from benchplan._workflows.in_place import Executed
 

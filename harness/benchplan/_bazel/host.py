@@ -13,10 +13,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._devices.driver import CLIENT_PATH_VARIABLE
 from benchplan._devices.leases import FOLDER_VARIABLE, lease_folder
-from benchplan._devices.nvml.location import CLIENT_PATH_VARIABLE
 from benchplan._devices.pool import mask_variables
-from benchplan._devices.vendors.nvidia import ORDER_VARIABLE
+from benchplan._devices.vendors import ORDER_VARIABLE
 from benchplan._model.case import Platform
 from benchplan._model.side import host_variables
 

@@ -43,7 +43,7 @@ _RUNNER_PARTS = (
     "_bazel/main.py",
     "_bazel/runfiles.py",
     "_bazel/strict.py",
-    "_bazel/test.py",
+    "_bazel/case_test.py",
 )
 _SUFFIXES = (".py", ".json", ".j2", ".css", ".js", ".txt")
 _PACKAGE = Path(benchplan.__file__).parent
@@ -51,7 +51,7 @@ _UNCHECKED_HASH = (1).to_bytes(4, "little")  # The flags of a .pyc file, by PEP 
 _MAIN = b"from benchplan._bazel.main import main\nmain()\n"
 
 
-def bundle(folder: Path) -> None:
+def write_zips(folder: Path) -> None:
     # The runner's comes first, because bytecode depends on which strings its process has seen.
     runner = _read(_PACKAGE / part for part in _RUNNER_PARTS)
     _append(folder / RUNNER, {**runner, "__main__.py": _MAIN})
@@ -85,4 +85,4 @@ def _bytecode(name: str, source: bytes) -> bytes:
 
 
 if __name__ == "__main__":
-    bundle(Path(sys.argv[1]))
+    write_zips(Path(sys.argv[1]))

@@ -12,10 +12,9 @@ from benchplan._base.markup import printable_line
 from benchplan._cli.report import publish
 from benchplan._report.publishing import discard_outputs
 from benchplan._report.run import Run
-from benchplan._workflows import compare_outcome
 from benchplan._workflows.commits.sides import Sourcing
 from benchplan._workflows.commits.store import NotBuiltError
-from benchplan._workflows.compare import Compared
+from benchplan._workflows.compare import Compared, write_outcome, write_outcomes
 
 REPORT_FOLDER = "benchplan-report"
 _SHOWN_COMMANDS = 5
@@ -82,18 +81,18 @@ def trying_a_comparison(out: Path) -> Iterator[None]:
     if not out.exists():
         write_text(out / ".gitignore", "*\n")
     discard_outputs(out)
-    compare_outcome.write_outcome(out, "", "error", {})
+    write_outcome(out, "", "error", {})
     try:
         yield
     except NotBuiltError as error:
-        compare_outcome.write_outcome(out, error.commit, "control_not_built", {})
+        write_outcome(out, error.commit, "control_not_built", {})
         raise
 
 
 def conclude(compared: Compared, out: Path) -> int:
     """Writes the report, and ends with the verdict. Returns the exit code."""
     run = Run(compared.results, compared.cases, notices=compared.notices)
-    compare_outcome.write_outcomes(
+    write_outcomes(
         out, compared.commit, compared.results, compared.not_built, bool(run.dead_patterns)
     )
     commands = dict.fromkeys(row.report.reproduce for row in run.failures)

@@ -34,8 +34,7 @@ from benchplan._runner.job import Places
 from benchplan._workflows.commits import git
 from benchplan._workflows.commits.sides import Commits
 from benchplan._workflows.commits.store import CommitStore, NotBuiltError
-from benchplan._workflows.compare import Base, compare, is_comparable
-from benchplan._workflows.compare_outcome import write_outcome
+from benchplan._workflows.compare import Base, compare, is_comparable, write_outcome
 from benchplan._workflows.in_place import InPlace, LocalInstaller, planned
 
 # Each run removes this folder, so its name must be none that a user gives their own.

@@ -6,8 +6,13 @@ import argparse
 import sys
 
 from benchplan._base.errors import InputError
-from benchplan._cli._case_options import add_case_options, chosen_case, load_chosen_plan
-from benchplan._cli._package_options import add_package_options, request_for
+from benchplan._cli._case_options import (
+    add_case_options,
+    add_package_options,
+    chosen_case,
+    load_chosen_plan,
+    request_for,
+)
 from benchplan._workflows.calibrate import DEFAULT_PAIRS, NotMeasuredError, calibrate
 
 EXAMPLE = "benchplan calibrate ci/plan.yml infer/matmul/cpu --package pkg.tar.gz --pairs 30"

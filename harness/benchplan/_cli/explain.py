@@ -10,16 +10,17 @@ from benchplan._base.atomic import write_text
 from benchplan._base.markup import printable_lines
 from benchplan._cli._case_options import (
     add_case_options,
+    add_package_options,
     add_shard_option,
     chosen_case,
     chosen_shard,
     load_chosen_plan,
+    request_for,
 )
-from benchplan._cli._package_options import add_package_options, request_for
 from benchplan._model.explanation import PROFILES_FOLDER
 from benchplan._report.explanation import terminal_lines
 from benchplan._runner.job import Request
-from benchplan._sampling.profiling.profiler import PROFILERS
+from benchplan._sampling.profiling.profilers import PROFILERS
 from benchplan._workflows.explain import EXPLANATION, Scope, explain_case
 
 EXAMPLE = "benchplan explain ci/plan.yml infer/matmul/cpu --package pkg.tar.gz"
@@ -44,7 +45,7 @@ def add_own_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--profiler",
-        choices=sorted(profiler.name for profiler in PROFILERS.all().values()),
+        choices=sorted(profiler.name for profiler in PROFILERS),
         help="default: the first that suits the workload",
     )
     parser.add_argument(

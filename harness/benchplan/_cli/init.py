@@ -7,8 +7,7 @@ import shlex
 from pathlib import Path
 
 from benchplan._init.editing import apply
-from benchplan._init.starter import Package
-from benchplan._init.workspace import changes_for
+from benchplan._init.workspace import Package, changes_for
 
 EXAMPLE = "benchplan init --from ../rules_benchplan"
 

@@ -13,11 +13,14 @@ from benchplan._base.errors import InputError
 from benchplan._base.markup import printable
 from benchplan._cli._case_options import add_param_option, chosen_params
 from benchplan._documents.diagnostics import quoted
+from benchplan._documents.kinds import Setting
 from benchplan._model.case import DEFAULT_VERSION, Case
 from benchplan._model.case_id import shown_folder
+from benchplan._model.codec import encode
 from benchplan._model.side import command, fill
-from benchplan._plan.explain import explain
+from benchplan._plan.axes import Selector
 from benchplan._plan.loader import load_plan
+from benchplan._plan.options import OPTIONS
 from benchplan._plan.plan import Plan
 from benchplan._report.wording import aligned
 
@@ -120,3 +123,48 @@ def _explanation(plan: Plan, case: Case) -> list[str]:
     if case.data:
         facts.append(("files", shlex.join(case.data)))
     return [*aligned(facts), "", *aligned([("OPTION", "FROM", "VALUE"), *explain(plan, case)])]
+
+
+def explain(plan: Plan, case: Case) -> list[tuple[str, str, str]]:
+    """Returns each option's name, origin and value, and then the same for the case's platform."""
+    cell = plan.origins[case.label]
+    defaults = {name: key.default or "-" for name, key in OPTIONS.items()}
+    defaults["precision"] = case.criteria.precision
+    defaults["max_pairs"] = str(case.sampling.max_pairs)
+    defaults["false_alarm_rate"] = f"{case.criteria.false_alarm_rate:g}"
+    if cell.script:
+        defaults["args"] = _shown(["{script}"])
+
+    def row(name: str, setting: Setting) -> tuple[str, str, str]:
+        return name, f"{plan.path}:{setting.line}", _shown(setting.value)
+
+    rows = [
+        row(name, cell.options[name]) if name in cell.options else (name, "default", default)
+        for name, default in defaults.items()
+    ]
+    for prefix, settings in (
+        ("platforms", cell.membership.settings),
+        ("PLATFORMS", cell.membership.declared.settings),
+    ):
+        rows += [row(f"{prefix}.{name}", setting) for name, setting in settings.items()]
+    return rows
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, str) and value and value == value.strip() and value.isprintable():
+        return value
+    return json.dumps(_plain(value), ensure_ascii=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Setting):
+        return _plain(value.value)
+    if isinstance(value, Selector):
+        return str(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else encode(value)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line, printable_lines
 from benchplan._cli._reading_options import add_reading_options, reading_of
-from benchplan._formats.op_summary_writer import write_op_summaries
+from benchplan._formats.readers.op_summary import write_op_summaries
 from benchplan._formats.reading import read
 from benchplan._judge.wording import quantity
 from benchplan._model.codec import encode

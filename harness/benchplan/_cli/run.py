@@ -9,11 +9,12 @@ from benchplan._base.errors import InputError
 from benchplan._cli._case_options import (
     add_case_options,
     add_golden_option,
+    add_package_options,
     chosen_case,
     chosen_params,
     load_chosen_plan,
+    request_for,
 )
-from benchplan._cli._package_options import add_package_options, request_for
 from benchplan._results.from_folders import discard_results
 from benchplan._runner.run import run_case
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from benchplan._base.errors import InputError
 from benchplan._cli._case_options import (
     add_case_options,
+    add_package_options,
     add_shard_option,
     chosen_case,
     chosen_shard,
     load_chosen_plan,
+    request_for,
 )
-from benchplan._cli._package_options import add_package_options, request_for
 from benchplan._runner.job import Request
 from benchplan._workflows.shell import open_shell
 

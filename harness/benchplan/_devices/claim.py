@@ -5,23 +5,34 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
+from benchplan._devices.driver import driver_folders
 from benchplan._devices.leases import first_free, lease
-from benchplan._devices.masks import HIDING, cards_in_sight, kept_masks
 from benchplan._model.case import Case, Platform
 from benchplan._model.health import Watch, no_watch
-from benchplan._model.side import platform_variables
+from benchplan._model.side import host_setting, platform_variables
 from benchplan._model.verdict import Finding
 
 DEVICES_VARIABLE = "BENCHPLAN_DEVICES"
 CPU = "cpu"
 
 Say = Callable[[str], None]
+
+# Each variable that a runtime obeys, with a value that hides every device. An empty one would
+# show them all to HIP and to Level Zero.
+HIDING = {
+    "CUDA_VISIBLE_DEVICES": "",
+    "ROCR_VISIBLE_DEVICES": "",
+    "HIP_VISIBLE_DEVICES": "-1",
+    "ZE_AFFINITY_MASK": "9999",
+}
+# Intel's is left out, since nearly every desktop has its graphics.
+DRIVER_FILES = ["/dev/nvidiactl", "/dev/kfd"]
 
 
 class Claim(Struct, frozen=True):
@@ -127,3 +138,14 @@ def _claim_cpus(wanted: list[str], stack: contextlib.ExitStack) -> list[int]:
     if not set(cpus) <= set(allowed):
         raise InputError(f"`pin_cpus` is {cpus}, but this machine allows {allowed}; use `yes`")
     return cpus
+
+
+def kept_masks(host: Mapping[str, str]) -> dict[str, str]:
+    values = {name: host_setting(host, name) for name in HIDING}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def cards_in_sight(host: Mapping[str, str]) -> bool:
+    if masks := kept_masks(host):
+        return any(value not in ("", "-1", HIDING[name]) for name, value in masks.items())
+    return any(map(os.path.exists, DRIVER_FILES)) or bool(driver_folders(host))

@@ -5,8 +5,16 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from benchplan._base.errors import InputError
-from benchplan._devices.vendor import Device, Host, Mask, Vendor, mask_in, vendor_of, vendors
-from benchplan._devices.vendors.nvidia import ORDER_VARIABLE
+from benchplan._devices.vendors import (
+    ORDER_VARIABLE,
+    VENDORS,
+    Device,
+    Host,
+    Mask,
+    Vendor,
+    mask_in,
+    vendor_of,
+)
 from benchplan._model.case import Platform
 from benchplan._model.side import host_setting, platform_variables
 
@@ -44,17 +52,17 @@ def find_pool(platform: Platform, count: int, host: Host) -> Pool:
 
 
 def mask_variables() -> list[str]:
-    return [variable for vendor in vendors() for variable in vendor.variables]
+    return [variable for vendor in VENDORS for variable in vendor.variables]
 
 
 def _vendor_for(platform: Platform, host: Host) -> Vendor:
-    for vendor in vendors():
+    for vendor in VENDORS:
         if platform.accelerator and vendor.accelerator == platform.accelerator:
             return vendor
     if platform.device_variable:
         return vendor_of(platform.device_variable)
-    owners = [vendor for vendor in vendors() if any(map(vendor.owns, platform.devices))]
-    candidates = owners or vendors()
+    owners = [vendor for vendor in VENDORS if any(map(vendor.owns, platform.devices))]
+    candidates = owners or VENDORS
     masks = {vendor: [mask_in(host, name) for name in vendor.variables] for vendor in candidates}
     masked = [vendor for vendor in candidates if any(masks[vendor])]
     # An AMD host may well hide CUDA devices with an empty value.

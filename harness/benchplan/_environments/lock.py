@@ -13,7 +13,7 @@ from benchplan._base.locks import exclusive
 from benchplan._base.text import read_json
 from benchplan._environments import cache, own_python
 from benchplan._environments.build import padded_prefix
-from benchplan._environments.provider import PROVIDERS
+from benchplan._environments.providers import PROVIDERS
 from benchplan._environments.recipe import RELOCK, Recipe
 from benchplan._model.case import Case, Environment
 from benchplan._model.codec import StoredFormat, decode, encode
@@ -62,7 +62,7 @@ def environments_by_file(cases: list[Case]) -> dict[str, list[Environment]]:
     """Returns the environments that can be built here: for each file, one for each Python."""
     found: dict[str, list[Environment]] = {}
     for used in sorted({c.environment for c in cases if c.environment and c.platform.is_linux}):
-        if not PROVIDERS.get(used.provider).on_worker:
+        if not PROVIDERS[used.provider].on_worker:
             found.setdefault(used.file, []).append(used)
     return found
 
@@ -74,7 +74,7 @@ def recipe_for(environment: Environment, root: Path = Path()) -> Recipe:
     """
     recipe, source = _request(environment, root)
     path = lock_path(Path(environment.file))
-    if not (PROVIDERS.get(environment.provider).needs_lock(recipe) and (root / path).exists()):
+    if not (PROVIDERS[environment.provider].needs_lock(recipe) and (root / path).exists()):
         return recipe
     entries, place = _read(path, root), _place(environment, recipe)
     entry = entries.get(place)
@@ -97,7 +97,7 @@ def write_lock(environments: list[Environment]) -> list[str]:
     for environment in environments:
         recipe, source = _request(environment, Path())
         entry = {"source": source, "machine": recipe.machine, **_solve(environment, recipe)}
-        if PROVIDERS.get(environment.provider).needs_lock(recipe):
+        if PROVIDERS[environment.provider].needs_lock(recipe):
             solved[_place(environment, recipe)] = decode(entry, _Entry)
     if not solved:
         return [f"{environments[0].file} has a hash for every package, and needs no other lock"]
@@ -138,13 +138,13 @@ def _solve(environment: Environment, recipe: Recipe) -> dict[str, object]:
     work = root / cache.SOLVING
     with exclusive(work.with_suffix(".lock")), padded_prefix(work) as prefix:
         try:
-            return PROVIDERS.get(environment.provider).lock(recipe, prefix, root)
+            return PROVIDERS[environment.provider].lock(recipe, prefix, root)
         except InputError as error:
             raise InputError.at(environment.file, None, str(error)) from None
 
 
 def _request(environment: Environment, root: Path) -> tuple[Recipe, str]:
-    provider = PROVIDERS.get(environment.provider)
+    provider = PROVIDERS[environment.provider]
     recipe, source = provider.request(environment, root)
     return replace(recipe, provider=environment.provider), source
 

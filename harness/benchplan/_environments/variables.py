@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._environments.layout import MANIFEST
+from benchplan._environments.worker_python import library_path, survey
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _SOURCE_TIMEOUT_SECONDS = 300
@@ -29,6 +32,26 @@ def base_variables(home: Path) -> dict[str, str]:
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUNBUFFERED": "1",
     }
+
+
+def activated(provider: str, prefix: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    """Returns a workload's variables, once it runs in the environment at `prefix`."""
+    if provider == "interpreter":
+        path = f"{prefix}/bin:{survey(prefix).path.parent}:{variables['PATH']}"
+        return {**library_path(), **variables, "PATH": path}
+    active = {**variables, "PATH": f"{prefix}/bin:{variables['PATH']}"}
+    return _conda_activate(prefix, active) if provider == "conda_env" else active
+
+
+def _conda_activate(prefix: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    active = {**variables, "CONDA_PREFIX": str(prefix)}
+    for declared in sorted(prefix.glob("etc/conda/env_vars.d/*")):
+        active.update(json.loads(declared.read_bytes()))
+    active.update(json.loads((prefix / MANIFEST).read_bytes())["variables"])
+    for script in sorted(prefix.glob("etc/conda/activate.d/*.sh")):
+        # Conda ignores their status, and many end on a test that is false.
+        active = source([str(script)], active, lambda said: "", strict=False)
+    return active
 
 
 def source(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 import os
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +56,8 @@ def library_path() -> dict[str, str]:
 @functools.cache
 def survey(prefix: Path) -> WorkerPython:
     """`prefix` is the provider's. Raises InputError if no Python runs at the path that it holds."""
+    import subprocess  # Only a case with `interpreter` pays for it.
+
     path = Path((prefix / WORKER_PYTHON).read_text(encoding="utf-8"))
     place = f"the interpreter {path} on {os.uname().nodename}"
     try:

@@ -13,9 +13,9 @@ from benchplan._base.errors import InputError
 from benchplan._formats.format import FORMATS, NoResultsError, Source, read_source
 from benchplan._formats.readers import bench
 from benchplan._formats.samples import FirstUnits
-from benchplan._model.bench_results import TURNS_FILE
 from benchplan._model.case import Reading
 from benchplan._model.matching import identity
+from benchplan._model.observation import TURNS_FILE
 from benchplan._model.report import LOG_FILE
 from benchplan._model.series import Measurements
 

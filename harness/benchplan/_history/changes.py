@@ -123,7 +123,7 @@ def _is_step(fit: Fit, at: int) -> bool:
     # The first and the last rise of a climb are part flat and part slope.
     for flat, sloping, order in ((before, after, 1), (after, before, -1)):
         if len(sloping) > 2 * TO_CONFIRM:
-            leads.append(-_best_knee(commits[::order].tolist(), values[::order], len(flat)).gain)
+            leads.append(-_best_bend(commits[::order].tolist(), values[::order], len(flat)).gain)
     return bool(min(leads) > _SHARPNESS * fit.deviation**2)
 
 
@@ -157,9 +157,9 @@ def _drifts(fit: Fit, sharp: list[int], settled: Collection[int]) -> Iterator[Ch
             base, top = levels[low], levels[high]
             first, last = levels[low + 1].start, top.start
             recovered = _recovery(levels[high + 1 :], base, shift)
-            if low + 1 not in sharp and (start := _knee(fit, base, levels[low + 1], since)):
+            if low + 1 not in sharp and (start := _bend(fit, base, levels[low + 1], since)):
                 first, shift = start.commit + 1, shift + max(base.value - start.value, 0)
-            if high not in sharp and (end := _knee(fit, top, levels[high - 1], since)):
+            if high not in sharp and (end := _bend(fit, top, levels[high - 1], since)):
                 last, shift = end.commit, shift + max(end.value - top.value, 0)
             span = range(max(base.start, since), top.stop)
             yield Change("drift", first, last, shift, span, fit.chance(base, top), recovered)
@@ -167,7 +167,7 @@ def _drifts(fit: Fit, sharp: list[int], settled: Collection[int]) -> Iterator[Ch
         since = max(marks) + 1 if marks else since
 
 
-def _knee(fit: Fit, outer: Level, inner: Level, since: int) -> Knee | None:
+def _bend(fit: Fit, outer: Level, inner: Level, since: int) -> Bend | None:
     """Where, in its `outer` level, a drift begins or ends. What precedes `since` is left out."""
     order = 1 if outer.start < inner.start else -1
     commits = np.array(outer.own[::order] + inner.own[::order])
@@ -176,8 +176,8 @@ def _knee(fit: Fit, outer: Level, inner: Level, since: int) -> Knee | None:
     flat = int(np.count_nonzero(counts[: len(outer.own)]))
     if not 0 < flat < np.count_nonzero(counts):
         return None
-    knee = _best_knee(commits[counts].tolist(), values[counts], flat)
-    return knee if knee.gain > 0 else None
+    bend = _best_bend(commits[counts].tolist(), values[counts], flat)
+    return bend if bend.gain > 0 else None
 
 
 def _recovery(later: list[Level], old: Level, shift: float) -> int | None:
@@ -188,7 +188,7 @@ def _is_back(excess: float, shift: float) -> bool:
     return excess <= min(SMALLEST_STEP, shift / 2)
 
 
-class Knee(NamedTuple):
+class Bend(NamedTuple):
     """The last commit of a flat stretch before a slope.
 
     Attributes:
@@ -201,21 +201,21 @@ class Knee(NamedTuple):
     gain: float
 
 
-def _best_knee(commits: Sequence[int], values: Values, flat: int) -> Knee:
+def _best_bend(commits: Sequence[int], values: Values, flat: int) -> Bend:
     """Looks among the first `flat` commits, after which the jump would be.
 
     To find where a slope ends, give the commits newest first.
     """
     as_jump = values[:flat].var() * flat + values[flat:].var() * (len(values) - flat)
     along = np.abs(np.array(commits) - commits[0])
-    knees = []
+    bends = []
     for at in range(flat - 1, -1, -1 - flat // _MOST_PLACES):
         beyond = np.maximum(along - along[at], 0)
         centred = beyond - beyond.mean()
         levelled = values - beyond * (centred @ values) / (centred @ centred)
         gain = as_jump - levelled.var() * len(values)
-        knees.append(Knee(commits[at], float(levelled.mean()), float(gain)))
-    return max(knees, key=lambda knee: knee.gain)
+        bends.append(Bend(commits[at], float(levelled.mean()), float(gain)))
+    return max(bends, key=lambda bend: bend.gain)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,9 @@ import time
 
 from benchplan._history.store import Run, Sample, plan_of
 from benchplan._judge.soundness import flaw
-from benchplan._model.direction import higher_is_better
+from benchplan._model.direction import higher_is_better, scale_of
 from benchplan._model.matching import identity
 from benchplan._model.report import Report
-from benchplan._model.scale import scale_of
 from benchplan._model.series import COMPILE, title_of
 from benchplan._model.verdict import Finding
 from benchplan._results.result import is_wrong

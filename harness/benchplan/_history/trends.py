@@ -28,7 +28,7 @@ from benchplan._history.store import (
     short,
 )
 from benchplan._model.case_id import shown_folder
-from benchplan._model.scale import COST, GUESS, SCORE, SPEED, Scale, scale_of
+from benchplan._model.direction import COST, GUESS, SCORE, SPEED, Scale, scale_of
 from benchplan._model.series import Series
 from benchplan._model.units import conversion
 from benchplan._results.stamp import parse_time

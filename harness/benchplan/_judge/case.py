@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from benchplan._judge.accuracy import judge_rows
 from benchplan._judge.allowances import judge_limits, judge_quarantined_series, judge_waivers
-from benchplan._judge.checks import judge_checks, shown_checks
+from benchplan._judge.checks import judge_checks, judge_rows, shown_checks
+from benchplan._judge.correctness import judge_named_outputs, judge_outputs, output_results
 from benchplan._judge.launches import (
     device_faults,
     disturbed,
@@ -14,7 +14,6 @@ from benchplan._judge.launches import (
     launch_fault,
     table_may_explain,
 )
-from benchplan._judge.outputs import judge_named_outputs, judge_outputs, output_results
 from benchplan._judge.record import Record, Ruling
 from benchplan._judge.soundness import (
     judge_patterns,

@@ -14,12 +14,11 @@ from benchplan._judge.timing import BEYOND_NOISE, judge_stored_timing
 from benchplan._model.experiment import Experiment
 from benchplan._model.matching import identity
 from benchplan._model.observation import Observation
-from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.references import References
-from benchplan._model.series import Series
+from benchplan._model.series import OWN_UNITS, Series
 
 if TYPE_CHECKING:
-    from benchplan._judge.pairs import PairedTrial
+    from benchplan._judge.control import PairedTrial
 
 # Launches that go into a new baseline, or look for a good one before a case fails against it. A
 # shared machine is slow for seconds on end, so quick launches go on past the fewest, for a while.
@@ -108,7 +107,7 @@ class CaseReferee:
         )
 
     def _wants_another_pair(self, control: Observation, treatment: Observation) -> bool:
-        from benchplan._judge.pairs import PairedTrial
+        from benchplan._judge.control import PairedTrial
 
         self._paired = self._paired or PairedTrial(self._experiment, control, treatment)
         self._paired.add(control, treatment)

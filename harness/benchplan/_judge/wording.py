@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchplan._model.scale import Scale, scale_of
+from benchplan._model.direction import Scale, scale_of
 from benchplan._model.series import Series
 from benchplan._model.verdict import SEVERITIES, Comparison, Finding
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from benchplan._model.direction import SPEED, Scale, scale_of
 from benchplan._model.report import Report
-from benchplan._model.scale import SPEED, Scale, scale_of
 from benchplan._model.series import EXECUTION, Series
 from benchplan._model.verdict import Comparison
 

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from benchplan._model.codec import Finite
-from benchplan._model.scale import SPEED
+from benchplan._model.direction import SPEED
 
 # Beside report.json, with a folder for each side.
 PROFILES_FOLDER = "profiles"

@@ -6,14 +6,18 @@ from typing import Literal, Protocol
 
 from msgspec import Struct, field
 
-from benchplan._model.codec import Finite
+from benchplan._model.codec import Finite, StoredFormat
 from benchplan._model.health import Health
 from benchplan._model.outputs import NamedOutputs
-from benchplan._model.series import Measurements, Series
+from benchplan._model.series import Check, Measurements, Series
 
 SideName = Literal["treatment", "control"]
 How = Literal["exited", "timeout", "abandoned", "unstarted"]
 OutputReference = Literal["golden", "control"]
+
+BENCH_FILE = "bench.json"
+# The same, beside the files of a tool that was adapted. No reader of theirs takes this suffix.
+TURNS_FILE = "benchplan.turns"
 
 
 class Launch(Struct, frozen=True):
@@ -154,3 +158,11 @@ class Referee(Protocol):
 
     def progress(self) -> str:
         """Returns a line on the launches so far; empty if there is nothing to say."""
+
+
+class BenchResults(Struct):
+    bench_series: list[Series]
+    checks: list[Check] = []
+
+
+BENCH_RESULTS = StoredFormat(BenchResults)

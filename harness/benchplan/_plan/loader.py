@@ -13,7 +13,7 @@ from benchplan._documents.diagnostics import Diagnostics, quoted
 from benchplan._documents.document import read_document
 from benchplan._documents.kinds import value_of
 from benchplan._documents.workspace import Workspace
-from benchplan._environments.provider import PROVIDERS
+from benchplan._environments.providers import PROVIDERS
 from benchplan._gate.budget import DEFAULT_RUN_FALSE_ALARM_RATE, case_rate
 from benchplan._model.case import Case
 from benchplan._model.case_id import spell_axes
@@ -111,14 +111,14 @@ def _check_environments(
 ) -> None:
     checked = set()
     for case, cell in cases:
-        if case.environment is None or PROVIDERS.get(case.environment.provider).on_worker:
+        if case.environment is None or PROVIDERS[case.environment.provider].on_worker:
             continue
         option, path = case.environment.provider, case.environment.file
         if not workspace.exists(path):
             diagnostics.warning(cell.options[option].line, missing(option, path))
         elif (option, path) not in checked:
             checked.add((option, path))
-            PROVIDERS.get(option).check(workspace.root / path, diagnostics, workspace)
+            PROVIDERS[option].check(workspace.root / path, diagnostics, workspace)
 
 
 def _warn_of_cpu_builds(

@@ -15,7 +15,7 @@ from benchplan._documents.kinds import (
     Scalar,
     Shorthand,
 )
-from benchplan._environments.provider import PROVIDERS
+from benchplan._environments.providers import PROVIDERS
 from benchplan._plan import reading, series_rules, values
 from benchplan._plan.axes import Exclusion, Matrix
 from benchplan._plan.placeholders import AT_LOAD, AT_RUN, IN_WHEELS
@@ -97,7 +97,7 @@ COMMAND = {
     ),
     **{
         name: Key(values.WORKER_PATH if provider.on_worker else values.PATH, provider.summary)
-        for name, provider in PROVIDERS.all().items()
+        for name, provider in PROVIDERS.items()
     },
     "python": Key(
         ListOf(values.PYTHON, "a list of versions", unique=True),

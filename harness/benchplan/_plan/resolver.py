@@ -11,7 +11,7 @@ from benchplan._documents.diagnostics import Diagnostics, quoted
 from benchplan._documents.document import Node
 from benchplan._documents.kinds import Context, Setting, Settings, value_of
 from benchplan._documents.workspace import Workspace, inside_root
-from benchplan._environments.provider import PROVIDERS
+from benchplan._environments.providers import PROVIDERS
 from benchplan._formats.format import FORMATS, is_user_file
 from benchplan._model.case import Accuracy, Build, Case, Environment, Reading, Sampling
 from benchplan._model.case_id import CaseId, is_label
@@ -21,8 +21,8 @@ from benchplan._plan.platforms import Cell
 from benchplan._plan.reading import require_options
 from benchplan._plan.values import PACKAGE
 
-_PROVIDER_OPTIONS = PROVIDERS.names()
-_BUILT_PROVIDERS = [name for name, provider in PROVIDERS.all().items() if not provider.on_worker]
+_PROVIDER_OPTIONS = list(PROVIDERS)
+_BUILT_PROVIDERS = [name for name, provider in PROVIDERS.items() if not provider.on_worker]
 _FORMATS = FORMATS.all()
 _TARGETS = {name: key.target.rpartition(".") for name, key in OPTIONS.items() if key.target}
 _SOURCES = {

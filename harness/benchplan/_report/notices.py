@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from benchplan._model.direction import factor
 from benchplan._model.experiment import NEW_CASE
 from benchplan._model.report import Report
 from benchplan._model.rules import WaiverState
-from benchplan._model.scale import factor
 from benchplan._report.run import Row, Run
 from benchplan._report.wording import counted
 

@@ -14,9 +14,9 @@ from benchplan._history.trends import Step, Trend
 from benchplan._model.case import Case
 from benchplan._model.case_id import CaseId
 from benchplan._model.changes import SeriesChange, changes_in, headline
+from benchplan._model.direction import SPEED, factor
 from benchplan._model.experiment import NEW_CASE
 from benchplan._model.report import OUTCOMES, Outcome, Report, outcome_of
-from benchplan._model.scale import SPEED, factor
 from benchplan._model.series import EXECUTION
 from benchplan._model.units import conversion
 from benchplan._report.wording import counted, percent_at_most

@@ -8,9 +8,8 @@ from pathlib import Path
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_json
 from benchplan._model.report import Report
-from benchplan._results.build_events import read_build_events
 from benchplan._results.expected import Expected
-from benchplan._results.from_events import from_events
+from benchplan._results.from_events import from_events, read_build_events
 from benchplan._results.from_folders import from_folders
 from benchplan._results.locations import find_locations
 from benchplan._results.result import Result, mark_outlived_quarantine

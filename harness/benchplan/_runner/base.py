@@ -18,6 +18,7 @@ from benchplan._model.experiment import Experiment
 from benchplan._model.observation import SideName
 from benchplan._model.rules import BASE_KIND, COMMIT_BASE, Waiver
 from benchplan._model.side import BASE_DIGITS
+from benchplan._runner.base_in_parts import base_in_parts
 from benchplan._runner.job import Installation
 from benchplan._runner.references import stored_files
 
@@ -53,8 +54,6 @@ def base_as_in(
     """Returns the experiment's base in the form that this waiver was stored with."""
     if experiment.control is None or DIGEST in waiver.base:
         return base_of(experiment, golden)
-    from benchplan._runner.base_in_parts import base_in_parts
-
     return base_in_parts(experiment, installed)
 
 

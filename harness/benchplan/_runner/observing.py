@@ -11,7 +11,7 @@ from benchplan._base.errors import InputError
 from benchplan._base.scratch import remove
 from benchplan._formats.format import NoResultsError
 from benchplan._formats.launches import LaunchReader, reads_output
-from benchplan._judge.outputs import comparison_finding, output_finding
+from benchplan._judge.correctness import comparison_finding, output_finding
 from benchplan._model.experiment import Experiment
 from benchplan._model.matching import identity
 from benchplan._model.observation import (
@@ -172,7 +172,7 @@ class OutputObserver:
         return summarize_named(experiment, results, self._goldens, control, own, varied)
 
     def _result_npy(self, reference: Path | None, against: OutputReference) -> OutputSummary:
-        from benchplan._formats.outputs.result_npy import summarize_output
+        from benchplan._formats.outputs.named import summarize_output
 
         path = self.latest["treatment"] / OUTPUT_FILE
         return summarize_output(path, reference, against, self._experiment.criteria.precision)

@@ -14,13 +14,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from benchplan._devices.claim import DEVICES_VARIABLE, claimed
-from benchplan._devices.nvml.location import with_driver
-from benchplan._environments.provider import PROVIDERS
-from benchplan._environments.variables import base_variables, source
+from benchplan._devices.driver import with_driver
+from benchplan._environments.layout import MANIFEST
+from benchplan._environments.variables import activated, base_variables, source
+from benchplan._environments.worker_python import survey
 from benchplan._model.experiment import Experiment
 from benchplan._model.health import Watch, no_watch
 from benchplan._model.observation import SideName
-from benchplan._model.own_series import PROCESS_MEMORY
+from benchplan._model.series import PROCESS_MEMORY
 from benchplan._model.side import SIDE_VARIABLE, command, fill, platform_variables
 from benchplan._model.verdict import Finding
 from benchplan._runner.job import SIDE_FOLDERS, Installation, Job, preparing
@@ -152,12 +153,18 @@ def _package_versions(
     job: Job, name: SideName, prefix: Path | None, wheels: Path | None
 ) -> dict[str, str]:
     side = job.experiment.sides[name]
-    environment = side.environment
     return {
-        **(PROVIDERS.get(environment.provider).packages(prefix) if environment and prefix else {}),
+        **(_environment_packages(prefix) if prefix else {}),
         **(json.loads((wheels / venv.MANIFEST).read_bytes()) if wheels else {}),
         **_hub_packages(side.build.runner, job.installed[name]),
     }
+
+
+def _environment_packages(prefix: Path) -> dict[str, str]:
+    if venv.is_on_worker(prefix):
+        return survey(prefix).packages()
+    versions: dict[str, str] = json.loads((prefix / MANIFEST).read_bytes())["packages"]
+    return versions
 
 
 def _code_of(job: Job, name: SideName, wheels: Path | None) -> list[Path]:
@@ -212,7 +219,7 @@ def _side_variables(
         redact = Redactor(passed.values()).text
         variables = source([str(files.root / script), *arguments], variables, redact)
     if prefix and side.environment:
-        variables = PROVIDERS.get(side.environment.provider).activate(prefix, variables)
+        variables = activated(side.environment.provider, prefix, variables)
     if prefix or wheels or job.request.own_python:
         venv.make_venv(folder / "venv", prefix, wheels)
         variables["PATH"] = f"{folder}/venv/bin:{variables['PATH']}"

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
 import math
+import random
 import sys
+from collections.abc import Sequence
 from statistics import fmean, median
 
 from msgspec.structs import replace
@@ -11,10 +14,11 @@ from msgspec.structs import replace
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_line
 from benchplan._base.scratch import scratch_folder
-from benchplan._gate.calibration import detectable_slowdown
-from benchplan._gate.trial import Sample
+from benchplan._gate.budget import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
+from benchplan._gate.evidence import Evidence
+from benchplan._gate.trial import Sample, check_options, checked_sample
+from benchplan._judge.control import sample_of
 from benchplan._judge.launches import device_faults, judge_health, launch_fault
-from benchplan._judge.pairs import sample_of
 from benchplan._judge.referee import CaseReferee
 from benchplan._judge.soundness import flaws
 from benchplan._model.experiment import Experiment
@@ -33,6 +37,11 @@ from benchplan._sampling.launcher import Launcher
 from benchplan._sampling.log import Log, Redactor
 from benchplan._sampling.sampler import in_turns
 
+POWER = 0.8
+_REPLAYS = 200
+# Ratios from 1.001 to 10, in thousandths.
+_SLOWDOWNS_PER_MILLE = range(1001, 10_001)
+
 DEFAULT_PAIRS = 30
 
 # Of equally quiet ones, the first is taken. The high percentiles serve throughputs.
@@ -42,6 +51,52 @@ _CANDIDATES = (MEDIAN, "p10", "p90", "p25", "p75", "mean", "p0", "p100")
 _CLEAR_GAIN = 0.7
 # ...and is quieter in more pairs than luck would give this often. It is small as many are tried.
 _LUCK = 0.01
+
+
+def detectable_slowdown(
+    control_samples: Sequence[float],
+    treatment_samples: Sequence[float],
+    *,
+    seed: int = 0,
+    tolerance: float = DEFAULT_TOLERANCE,
+    false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
+    max_pairs: int = DEFAULT_MAX_PAIRS,
+    quiet: bool = False,
+) -> float | None:
+    """Returns the smallest ratio (1.08 is 8% slower) that is called slower in 80% of replays.
+
+    The samples are pairs from one build against itself, in either direction of metric. For a
+    case of N series, divide `false_alarm_rate` by N. None means that not even 10x is caught.
+    `quiet` is as for `Evidence.add`.
+    """
+    check_options(tolerance, false_alarm_rate, max_pairs)
+    if len(control_samples) == 0 or len(control_samples) != len(treatment_samples):
+        counts = f"{len(control_samples)} control and {len(treatment_samples)} treatment samples"
+        raise ValueError(f"{counts}; give one of each for every pair")
+    pairs = [
+        (checked_sample(control, "the control"), checked_sample(treatment, "the treatment"))
+        for control, treatment in zip(control_samples, treatment_samples, strict=True)
+    ]
+    # Both sides are one build, so each pair could as well have come the other way round.
+    pairs += [(second, first) for first, second in pairs]
+
+    def caught(ratio: float, replay: int) -> bool:
+        # Every ratio meets the same draws, which keeps the search monotone.
+        draws = random.Random(seed * _REPLAYS + replay)
+        evidence = Evidence(tolerance, false_alarm_rate)
+        for _ in range(int(max_pairs)):
+            control, treatment = draws.choice(pairs)
+            evidence.add(control, treatment * ratio, quiet)
+            if evidence.decided:
+                break
+        return evidence.verdict == "slower"
+
+    def reliable(thousandths: int) -> bool:
+        catches = sum(caught(thousandths / 1000, replay) for replay in range(_REPLAYS))
+        return catches >= POWER * _REPLAYS
+
+    index = bisect.bisect_left(_SLOWDOWNS_PER_MILLE, True, key=reliable)
+    return _SLOWDOWNS_PER_MILLE[index] / 1000 if index < len(_SLOWDOWNS_PER_MILLE) else None
 
 
 class NotMeasuredError(Exception):

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import get_args
 
 from msgspec.structs import replace
 
+from benchplan._base.atomic import write_json
 from benchplan._base.errors import InputError
 from benchplan._documents.kinds import Setting
 from benchplan._model.case import Case
+from benchplan._model.codec import VERSION_KEY
 from benchplan._model.experiment import NO_CONTROL, Experiment
-from benchplan._model.report import Report
+from benchplan._model.report import Report, outcome_of
 from benchplan._model.side import ENVIRONMENT, Side
-from benchplan._model.verdict import Finding
+from benchplan._model.verdict import WRONG_KINDS, Finding
 from benchplan._plan.files import Tree
 from benchplan._plan.plan import Plan
 from benchplan._results.result import Result
@@ -29,6 +32,12 @@ _MOST_BROKEN_BASES = 3
 _NAMED = 8
 _UNSET = "its default"
 _NEW_ENVIRONMENT = "both sides ran in the new environment, so a change to it was not measured: {}"
+
+FILE = "compare.json"
+# Of several, the first counts.
+_ORDER = ("not_built", "error", "wrong", "slower", "lost", "inconclusive", "excused", "passed")
+_SLOW_KINDS = ("performance", "direction", "waiver", "limit")
+_BY_KIND = dict.fromkeys(_SLOW_KINDS, "slower") | dict.fromkeys(WRONG_KINDS, "wrong")
 
 
 @dataclass
@@ -330,3 +339,50 @@ def _plan_notices(commits: Commits, revision: Revision) -> list[str]:
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
     return ", ".join(names[:_NAMED]) + more
+
+
+def write_outcomes(
+    folder: Path,
+    commit: str,
+    results: list[Result],
+    not_built: Container[str],
+    bad_plan: bool = False,
+) -> None:
+    """`not_built` holds the labels of the tests that Bazel could not build.
+
+    With `bad_plan`, the run has shown a mistake of the plan, which is no one case's.
+    """
+    words: dict[str, set[str]] = {}
+    for result in results:
+        if not result.unreachable:
+            label = result.report.label or result.report.title
+            words.setdefault(label, set()).update(
+                {"not_built"} if label in not_built else _words(result)
+            )
+    cases = {label: min(found, key=_ORDER.index) for label, found in words.items()}
+    outcomes = [*cases.values(), *(["error"] if bad_plan else [])]
+    write_outcome(folder, commit, min(outcomes, key=_ORDER.index, default="error"), cases)
+
+
+def write_outcome(folder: Path, commit: str, outcome: str, cases: dict[str, str]) -> None:
+    content = {VERSION_KEY: 1, "outcome": outcome, "control_commit": commit, "cases": cases}
+    write_json(folder / FILE, content)
+
+
+def _words(result: Result) -> set[str]:
+    report = result.report
+    if not report.red:
+        key = outcome_of(report).key
+        return {"passed" if report.status == "PASS" else key if key in _ORDER else "excused"}
+    words = set()
+    for finding in report.findings:
+        if finding.kind == "inconclusive" or (finding.kind, finding.severity) == (
+            "lost",
+            "failure",
+        ):
+            words.add(finding.kind)
+        elif finding.severity == "failure":
+            words.add(_BY_KIND.get(finding.kind, "error"))
+        elif finding.severity == "error":
+            words.add("error")
+    return words or {"error"}

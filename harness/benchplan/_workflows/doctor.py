@@ -16,12 +16,12 @@ from msgspec import Struct
 
 from benchplan._base.errors import InputError
 from benchplan._base.markup import printable_lines
+from benchplan._devices.claim import cards_in_sight
+from benchplan._devices.driver import driver_folders
 from benchplan._devices.leases import FOLDER_VARIABLE, first_free, lease_folder
-from benchplan._devices.masks import cards_in_sight
-from benchplan._devices.nvml.location import driver_folders
 from benchplan._devices.pool import Pool, find_pool
 from benchplan._devices.probe import POWER_CAP, DeviceLost
-from benchplan._devices.vendor import Device, vendors
+from benchplan._devices.vendors import VENDORS, Device
 from benchplan._environments.cache import cache_root
 from benchplan._environments.gpu_stack import GpuStack, gpu_stack
 from benchplan._model.case import Case, Platform
@@ -170,7 +170,7 @@ def _spin() -> float:
 def _examine_devices() -> list[Diagnosis]:
     """Without a plan, it is no problem to have none."""
     found = []
-    for vendor in vendors():
+    for vendor in VENDORS:
         if not vendor.is_installed(os.environ):
             continue
         if vendor.can_list:
@@ -195,7 +195,7 @@ def _examine_platform(needs: Needs) -> list[Diagnosis]:
         for stack in needs.stacks
         if stack.cpu_torch
     ]
-    for vendor in vendors():
+    for vendor in VENDORS:
         named = platform.accelerator and vendor.accelerator == platform.accelerator
         if named and not vendor.is_installed(os.environ):
             return [Diagnosis("problem", _WHERE_THE_DRIVER_IS[vendor.accelerator]), *found]
@@ -212,7 +212,7 @@ def _examine_platform(needs: Needs) -> list[Diagnosis]:
 
 
 def _driver(pool: Pool, stacks: list[GpuStack]) -> Iterator[Diagnosis]:
-    from benchplan._devices.nvml.cards import list_cards
+    from benchplan._devices.nvml import list_cards
 
     listing = list_cards(pool.host)
     newest = "{}.{}".format(*listing.cuda) if listing.cuda else "of an unknown version"

@@ -14,11 +14,11 @@ from benchplan._base.scratch import scratch_folder
 from benchplan._model.case import Case
 from benchplan._model.case_id import is_label
 from benchplan._model.changes import SeriesChange, changes_in
+from benchplan._model.direction import SPEED
 from benchplan._model.matching import matches
 from benchplan._model.observation import SideName
 from benchplan._model.report import REDACTED, Report
 from benchplan._model.rules import BASE_KIND, COMMIT_BASE, WAIVER_HEADROOM, Waiver
-from benchplan._model.scale import SPEED
 from benchplan._model.series import Series
 from benchplan._model.side import WHEELS
 from benchplan._plan.plan import Plan

@@ -6,8 +6,8 @@ from typing import Any
 
 from benchplan._base.text import read_json
 from benchplan._formats.format import DocumentFormat, NoResultsError, Source, unreadable
-from benchplan._model.bench_results import BENCH_FILE, BENCH_RESULTS
 from benchplan._model.case import Reading
+from benchplan._model.observation import BENCH_FILE, BENCH_RESULTS
 from benchplan._model.series import Measurements
 
 

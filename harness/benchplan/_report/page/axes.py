@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from benchplan._model.changes import NO_CHANGE, SeriesChange
-from benchplan._model.scale import SPEED, Scale
+from benchplan._model.direction import SPEED, Scale
 from benchplan._report.wording import quantity
 
 _T = TypeVar("_T")

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from benchplan._model.case_id import shown_path
-from benchplan._model.direction import direction_of
+from benchplan._model.direction import SPEED, Scale, direction_of, scale_of
 from benchplan._model.health import Health
 from benchplan._model.observation import Launch
 from benchplan._model.report import Report
-from benchplan._model.scale import SPEED, Scale, scale_of
 from benchplan._model.series import Series
 from benchplan._report import wording
 from benchplan._report.page.axes import Axis, Mark, Plot, Upright, evenly

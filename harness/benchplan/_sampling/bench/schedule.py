@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Callable, Hashable, Iterable
 
 from benchplan._base.atomic import write_json
-from benchplan._model.bench_results import BENCH_FILE, BENCH_RESULTS, TURNS_FILE, BenchResults
 from benchplan._model.matching import identity
+from benchplan._model.observation import BENCH_FILE, BENCH_RESULTS, TURNS_FILE, BenchResults
 from benchplan._model.series import Series
 from benchplan._sampling.bench import timing
 from benchplan._sampling.bench.conversation import Conversation, CutShort

@@ -2,6 +2,9 @@
 
 A thread that is continued goes back to where it last ran. On a busy machine one process may so
 keep two threads on one core all its life, and read three times slower than its twin.
+
+The machine stalls a workload too. Two things tell its stalls from the function's own: Linux counts
+how long a thread was kept from a CPU, and the function's own recur all through the series.
 """
 
 from __future__ import annotations
@@ -15,13 +18,12 @@ from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
-from benchplan._model.own_series import DEVICE_CLOCK, HOST_CLOCK
-from benchplan._model.statistics import percentile, turn_differences
+from benchplan._model.series import DEVICE_CLOCK, HOST_CLOCK
+from benchplan._model.statistics import percentile, turn_differences, turns_ratio
 from benchplan._sampling.bench.conversation import Conversation, SeriesLost
 from benchplan._sampling.bench.notes import Samples
-from benchplan._sampling.bench.stalls import Stalls, Turn
 from benchplan.bench import _pacing
-from benchplan.bench._pacing import Batch
+from benchplan.bench._pacing import Batch, median
 
 _FEWEST_TURNS, _MOST_TURNS = 12, 200
 # A cost that comes in every tenth call shows only in so many. They may take so many seconds.
@@ -47,6 +49,9 @@ _COLD_RATIO, _COLD_SECONDS = 4, 2e-4
 # A thread is busy if it ran for this share of the time of the busiest.
 _BUSY_SHARE = 0.1
 _CPU_FIELD = 36
+
+# The turns are cut into at most so many spells, of at least so many turns.
+_SPELLS, _SPELL_TURNS = 5, 10
 
 
 def pass_over(side: Conversation) -> None:
@@ -302,3 +307,54 @@ def waking_on(cpus: Sequence[int], threads: Iterable[int]) -> Iterator[None]:
         for tid, allowed in masks.items():
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(tid, allowed)
+
+
+class Turn(NamedTuple):
+    """One side's seconds for one call: of its timed calls, of all, and without a CPU."""
+
+    timed: float
+    whole: float
+    waited: float
+
+
+class Stalls:
+    """Takes the turns of one side, or of two. Swapping those changes nothing but their order."""
+
+    def __init__(self, sides: Sequence[list[Turn]], tolerance: float) -> None:
+        self._own = [_own_seconds(turns) for turns in sides]
+        self._timed = timed = [[turn.timed for turn in turns] for turns in sides]
+        self._typical = turns_ratio(*timed) if len(sides) == 2 else median(timed[0])
+        self._limit = math.log1p(tolerance)
+        count = len(timed[0])
+        self._whole = self._departure(0, count)
+        spells = max(min(count // _SPELL_TURNS, _SPELLS), 1)
+        self._spells = [
+            self._departure(count * n // spells, count * (n + 1) // spells) for n in range(spells)
+        ]
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the total time differs from the typical call's, and more turns may show why."""
+        alike = self._spells.count(self._whole)
+        return bool(self._whole) and (len(self._spells) < _SPELLS or 1 < alike < _SPELLS)
+
+    @property
+    def factors(self) -> list[float]:
+        """Each side's mean call over its typical call; 1 if the two say the same."""
+        if not self._whole or set(self._spells) != {self._whole}:
+            return [1.0] * len(self._own)
+        means = [math.fsum(own) / len(own) for own in self._own]
+        return [mean / median(timed) for mean, timed in zip(means, self._timed, strict=True)]
+
+    def _departure(self, start: int, end: int) -> int:
+        """Returns which way these turns' total departs from the typical call: -1, 0 or 1."""
+        totals = [math.fsum(own[start:end]) for own in self._own]
+        mean = totals[1] / totals[0] if len(totals) == 2 else totals[0] / (end - start)
+        excess = math.log(mean / self._typical)
+        return (excess > self._limit) - (excess < -self._limit)
+
+
+def _own_seconds(turns: list[Turn]) -> list[float]:
+    """A wait may have fallen outside the clock, so it never takes a turn below the usual."""
+    usual = median([turn.whole for turn in turns])
+    return [max(turn.whole - turn.waited, min(turn.whole, usual)) for turn in turns]

@@ -22,9 +22,9 @@ from benchplan._model.series import Series
 from benchplan._sampling.command import Command
 from benchplan._sampling.launcher import Launcher
 from benchplan._sampling.log import Log, Redactor
-from benchplan._sampling.profiling import iterations
+from benchplan._sampling.profiling import equal_work
 from benchplan._sampling.profiling.equal_work import EqualWork
-from benchplan._sampling.profiling.profiler import (
+from benchplan._sampling.profiling.profilers import (
     PROFILERS,
     Cost,
     Profile,
@@ -83,7 +83,7 @@ class Session:
         self._experiment, self._commands, self._is_wanted = experiment, commands, is_wanted
         self._folder, self._redactor = folder, redactor
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
-        self._done: dict[SideName, dict[str, iterations.Work]] = {}
+        self._done: dict[SideName, dict[str, equal_work.Work]] = {}
         self.notes: list[str] = []
         self.launches: list[Launch] = []
 
@@ -93,7 +93,7 @@ class Session:
         A vague answer is returned only if no later profiler has a better one.
         """
         vague: list[tuple[str, list[Part]]] = []
-        for profiler in sorted(PROFILERS.all().values(), key=lambda profiler: -profiler.rank):
+        for profiler in PROFILERS:
             try:
                 if (
                     self._is_tried(profiler, chosen)
@@ -152,8 +152,8 @@ class Session:
         if self._experiment.sampling.driver != "flags" or not self._experiment.control:
             return ""
         for side, command in self._commands.items():
-            self._run("survey", {side: iterations.surveying(command)})
-        return iterations.slowed_most(
+            self._run("survey", {side: equal_work.surveying(command)})
+        return equal_work.slowed_most(
             self._done["treatment"], self._done["control"], self._is_wanted
         )
 
@@ -175,7 +175,7 @@ class Session:
         command = replace(command, variables=command.variables | {PROFILED_VARIABLE: "1"})
         if self._experiment.is_adapted:
             return replace(command, variables=command.variables | {MODE_VARIABLE: PROFILE})
-        return iterations.focused(command, self._benchmark) if self._benchmark else command
+        return equal_work.focused(command, self._benchmark) if self._benchmark else command
 
     def _run(
         self, name: str, commands: dict[SideName, Command], work: EqualWork | None = None
@@ -195,7 +195,7 @@ class Session:
             launcher = Launcher(experiment, commands, _Unread(), log, serve, self._watch)
             observations = launcher.launch_together(sides)
             if experiment.sampling.driver == "flags":
-                self._done |= {side: iterations.work_done(commands[side].results) for side in sides}
+                self._done |= {side: equal_work.work_done(commands[side].results) for side in sides}
         for observation in observations:
             _require_success(name, observation)
         if _PYTHON_FAILED in log.tail():  # py-spy does not pass on an exit code.

@@ -83,7 +83,7 @@ class Built(Struct, frozen=True):
     problem: str = ""
 
 
-class Lab(Protocol):
+class Measurer(Protocol):
     """Builds and runs commits. It raises InputError for a fault that is not the commit's."""
 
     def build(self, commit: str) -> Built: ...
@@ -123,9 +123,14 @@ class Search:
     """
 
     def __init__(
-        self, commits: list[str], lab: Lab, max_launches: int, say: Callable[[str], None]
+        self, commits: list[str], measurer: Measurer, max_launches: int, say: Callable[[str], None]
     ) -> None:
-        self._commits, self._lab, self._max_launches, self._say = commits, lab, max_launches, say
+        self._commits, self._measurer, self._max_launches, self._say = (
+            commits,
+            measurer,
+            max_launches,
+            say,
+        )
         self._series: tuple[str, ...] = ()
         self._confirmations = 0
         self._broken_builds: dict[str, str] = {}
@@ -139,7 +144,7 @@ class Search:
     def outputs_at_ends(self) -> tuple[Answer, Answer]:
         """Launches both, whatever the budget."""
         good, bad = self._commits[0], self._commits[-1]
-        first, last = (self._lab.ask(Question(good, end, "outputs")) for end in (good, bad))
+        first, last = (self._measurer.ask(Question(good, end, "outputs")) for end in (good, bad))
         self.launches += first.launches + last.launches
         return first, last
 
@@ -214,7 +219,7 @@ class Search:
         while (middle := _next_to_try(good, bad, {*undecided, *self.skipped})) is not None:
             self._range = good, bad
             self._say(f"{bad - good} commits left; trying {self._commits[middle][:12]}")
-            built = self._lab.build(self._commits[middle])
+            built = self._measurer.build(self._commits[middle])
             if problem := built.problem or self._broken_builds.get(built.digest):
                 self.skipped[middle] = problem
                 self._say(f"  skipped: {problem}")
@@ -280,12 +285,12 @@ class Search:
     def _ask(self, question: Question) -> Answer:
         if self.launches >= self._max_launches:
             raise _OutOfBudgetError
-        answer = self._lab.ask(question)
+        answer = self._measurer.ask(question)
         self.launches += answer.launches
         return answer
 
     def _digest(self, commit: int) -> str:
-        return self._lab.build(self._commits[commit]).digest
+        return self._measurer.build(self._commits[commit]).digest
 
 
 def _share(slower: Answer, power: float, otherwise: float) -> float:

@@ -33,7 +33,7 @@ from benchplan._workflows.bisect.search import (
     Answer,
     Built,
     Culprit,
-    Lab,
+    Measurer,
     Question,
     Search,
     Slowed,
@@ -91,22 +91,22 @@ def bisect(
             bazel = backend.bazel(log) if backend.bazel else None
             source = Commits(plan, sourcing, backend.store, bazel, log, untracked_is_new=False)
             source.check([case])
-            lab = CaseLab(case, source, backend.executor, journal, log, _say)
-            conclusion = _search(case, commits, lab, max_launches)
+            measurer = CaseMeasurer(case, source, backend.executor, journal, log, _say)
+            conclusion = _search(case, commits, measurer, max_launches)
         if all(part.why != "budget" for part in conclusion.unresolved):
             journal.discard()
     return conclusion
 
 
-def _search(case: Case, commits: list[str], lab: Lab, max_launches: int) -> Conclusion:
+def _search(case: Case, commits: list[str], measurer: Measurer, max_launches: int) -> Conclusion:
     good, bad = commits[0], commits[-1]
     _say("checking both ends")
     for flag, commit in (("--good", good), ("--bad", bad)):
-        if problem := lab.build(commit).problem:
+        if problem := measurer.build(commit).problem:
             raise InputError(f"{flag}: {problem}")
-    if lab.build(good).digest == lab.build(bad).digest:
+    if measurer.build(good).digest == measurer.build(bad).digest:
         return Conclusion(good, bad, "identical")
-    search = Search(commits, lab, max_launches, _say)
+    search = Search(commits, measurer, max_launches, _say)
     notes = _search_outputs(search, commits)
     ends: Ends = "untimed"
     try:
@@ -171,8 +171,8 @@ def _say(step: str) -> None:
     print(printable_line(f"benchplan: {step}"), file=sys.stderr, flush=True)
 
 
-class CaseLab:
-    """A `Lab` for one case."""
+class CaseMeasurer:
+    """A `Measurer` for one case."""
 
     def __init__(
         self,

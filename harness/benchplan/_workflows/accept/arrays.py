@@ -16,9 +16,8 @@ from benchplan._formats.outputs.arrays import (
     read_outputs,
 )
 from benchplan._formats.outputs.closeness import has_finite, has_nan, is_narrowed
-from benchplan._formats.outputs.named import compare_all, read_dtypes
-from benchplan._formats.outputs.result_npy import summarize_output
-from benchplan._judge.outputs import comparison_finding, has_failed, output_finding
+from benchplan._formats.outputs.named import compare_all, read_dtypes, summarize_output
+from benchplan._judge.correctness import comparison_finding, has_failed, output_finding
 from benchplan._model.case import Criteria
 from benchplan._model.outputs import DTYPES, OUTPUTS_FOLDER, Dtypes, output_key
 from benchplan._model.report import OUTPUT_FILE

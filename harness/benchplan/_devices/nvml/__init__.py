@@ -1,1 +1,0 @@
-"""NVIDIA's management library, through its own binding. It needs no root."""

@@ -1,1 +1,0 @@
-"""A module for each maker of devices. It defines VENDOR."""

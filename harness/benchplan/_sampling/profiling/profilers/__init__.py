@@ -1,1 +1,0 @@
-"""A module for each profiler. It defines PROFILER."""
