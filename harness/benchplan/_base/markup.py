@@ -1,11 +1,12 @@
 """Keeps users' text as text, in a terminal and in markup.
 
-Its runner obeys a line that starts with `::` after any blanks, and `##[` anywhere in a line.
+GitHub's runner obeys a line that starts with `::` after any blanks, and `##[` anywhere in a line.
 """
 
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterable
 
 _ILLEGAL = [*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F, 0xFFFE, 0xFFFF]
@@ -31,6 +32,16 @@ def printable_line(text: str) -> str:
 
 def printable_lines(lines: Iterable[str]) -> str:
     return "\n".join(map(printable_line, lines))
+
+
+def warn(line: object) -> None:
+    """Prints one line to standard error, where all but a command's result goes."""
+    print(printable_line(str(line)), file=sys.stderr, flush=True)
+
+
+def say(step: str) -> None:
+    """Tells what we are doing, among the lines of other programs."""
+    warn(f"benchplan: {step}")
 
 
 class CommandBreaker:

@@ -7,11 +7,11 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 from typing import IO
 
 from benchplan._base.errors import InputError
+from benchplan._base.markup import say
 from benchplan._base.scratch import scratch_folder
 from benchplan._bazel.wiring import Wiring
 from benchplan._model.report import REDACTED
@@ -57,10 +57,9 @@ def checked_flags(wiring: Wiring, tool: str, own_flags: list[str]) -> list[str]:
     label = wiring.tool(tool)
     output_base = bazel(["info", "output_base"], check=False, capture=True).stdout.strip()
     if output_base and not wiring.testlogs.is_relative_to(os.path.realpath(output_base)):
-        print(
-            f"benchplan: warning: startup options do not reach the commands that {label} runs, "
+        say(
+            f"warning: startup options do not reach the commands that {label} runs, "
             "and build flags before `--` may not either; put those after `--`",
-            file=sys.stderr,
         )
         return flags
     lost = _options_that_differ(label, wiring.flags)

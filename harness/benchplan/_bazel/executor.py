@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable_line
+from benchplan._base.markup import say
 from benchplan._base.scratch import scratch_folder
 from benchplan._bazel.client import bazel
 from benchplan._bazel.handover import flag_for
@@ -95,7 +94,7 @@ def _follow(bazel_out: Path, labels: list[str], since: float, ended: threading.E
             line = _latest_line(folder, since)
             if line not in ("", before) and time.monotonic() - then >= _PAUSE_SECONDS:
                 shown[name] = line, time.monotonic()
-                print(printable_line(f"benchplan: {name}: {line}"), file=sys.stderr, flush=True)
+                say(f"{name}: {line}")
         spent = time.thread_time() - started
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from benchplan._base.errors import InputError
 from benchplan._bazel.environments import SideEnvironments
 from benchplan._bazel.handover import experiments_of
+from benchplan._bazel.targets import write_repository
 from benchplan._environments.build import export
 from benchplan._environments.recipe import Recipe
 from benchplan._plan.loader import load_plan
@@ -38,8 +39,6 @@ def environments(args: list[str]) -> None:
 
 def plan(args: list[str]) -> None:
     """Writes a plan's repository, in the folder of the answer file."""
-    from benchplan._bazel.targets import write_repository
-
     name, root, path, answer = args
 
     def write(watched: set[Path]) -> dict[str, Any]:

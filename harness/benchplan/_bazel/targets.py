@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 import json
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from benchplan._base.digests import file_digest, value_digest
+from benchplan._base.markup import warn
 from benchplan._bazel.doctor import write_needs
 from benchplan._bazel.environments import SideEnvironments
 from benchplan._bazel.handover import experiments_of
@@ -44,7 +44,7 @@ def write_repository(name: str, plan: Plan, folder: Path, watched: set[Path]) ->
     tests = list(map(writer.add, experiments))
     warnings = [*plan.warnings, *environments.warnings]
     for line in [*warnings, *long_timeouts(plan)]:
-        print(line, file=sys.stderr)
+        warn(line)
     (folder / "warnings.txt").write_bytes(os.fsencode("".join(f"{w}\n" for w in warnings)))
     index = {"plan": str(plan.path), "cases": writer.index}
     (folder / "index.json").write_text(json.dumps(index))
@@ -74,7 +74,7 @@ class _Writer:
         if outside := os.environ.get(GOLDEN_VARIABLE):
             goldens.insert(0, Path(outside))
             if not goldens[0].is_dir():
-                print(f"warning: {GOLDEN_VARIABLE}={outside} is not a folder", file=sys.stderr)
+                warn(f"warning: {GOLDEN_VARIABLE}={outside} is not a folder")
         self._goldens = [Tree(root, plan, sources.watched) for root in goldens]
         self._scheduling = Scheduling()
         self._trees: dict[str, str] = {}

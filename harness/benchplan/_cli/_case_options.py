@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import shlex
-import sys
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
+from benchplan._base.markup import warn
 from benchplan._model.case import Case
 from benchplan._model.case_id import Axes, parse_axes
 from benchplan._plan.loader import load_plan
@@ -61,10 +61,10 @@ def chosen_params(args: argparse.Namespace) -> dict[str, str]:
     return params
 
 
-def load_chosen_plan(args: argparse.Namespace, warn: bool = True) -> Plan:
+def load_chosen_plan(args: argparse.Namespace, warns: bool = True) -> Plan:
     plan = load_plan(args.plan, Path())
-    for warning in plan.warnings if warn else ():
-        print(warning, file=sys.stderr)
+    for warning in plan.warnings if warns else ():
+        warn(warning)
     return plan
 
 

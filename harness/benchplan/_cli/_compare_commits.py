@@ -5,13 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 import shlex
-import sys
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable_line
+from benchplan._base.markup import warn
 from benchplan._base.scratch import remove, scratch_folder
 from benchplan._cli._commit_options import (
     REPORT_FOLDER,
@@ -61,7 +60,7 @@ def run(args: argparse.Namespace, path: Path, names: list[str]) -> int:
     with trying_a_comparison(out), scratch_folder() as scratch:
         plan = load_plan(path, Path())
         for warning in plan.warnings:
-            print(warning, file=sys.stderr)
+            warn(warning)
         expected = _expected(args, plan.choose(names), names)
         cases = [item.case for item in expected if item.reachable]
         commits = Commits(plan, sourcing_of(args), CommitStore())
@@ -74,7 +73,7 @@ def run(args: argparse.Namespace, path: Path, names: list[str]) -> int:
         except NotBuiltError as error:
             labels = {case.label: "not_built" for case in cases}
             write_outcome(out, base.commit, "not_built", labels)
-            print(printable_line(str(error)), file=sys.stderr)
+            warn(error)
             return 1
         remove(out / _RESULTS)
         installer = LocalInstaller(plan.golden.absolute(), kept=scratch)

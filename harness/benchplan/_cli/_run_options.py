@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._plan.loader import load_plan
 from benchplan._results.expected import (
     Expected,
     expected_from_cases,
@@ -51,8 +52,6 @@ def planned_cases(args: argparse.Namespace) -> list[Expected] | None:
     if args.expect:
         return read_expected(args.expect)
     if args.plan:
-        from benchplan._plan.loader import load_plan
-
         return expected_from_cases(load_plan(args.plan, Path()).cases)
     if args.pipeline or args.platforms:
         raise InputError("--pipeline and --platforms select cases of a plan; add --plan PLAN")

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._base.markup import warn
 from benchplan._environments.lock import environments_by_file, recipe_for
 from benchplan._plan.loader import load_plan
 from benchplan._plan.plan import Plan
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     # They are no warnings, or merging a waiver would turn a strict check red.
     spent = spent_waivers(plan)
     for line in [*warnings, *spent]:
-        print(line, file=sys.stderr)
+        warn(line)
     counts = {"case": len(plan.cases), "warning": len(warnings), "spent waiver": len(spent)}
     summary = (counted(count, noun) for noun, count in counts.items() if count)
     print(f"{args.plan}: {', '.join(summary)}")

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable_line, printable_lines
+from benchplan._base.markup import printable_lines, warn
 from benchplan._cli import _compare_commits
 from benchplan._cli._reading_options import add_reading_options, reading_of
 from benchplan._formats.format import FORMATS, Source
@@ -126,18 +125,14 @@ def _compare_results(args: argparse.Namespace, baseline: Path, current: Path) ->
             print(printable_lines([f"failed checks ({len(failed)}):", *lines]))
         print(f"{same} series within {args.tolerance * 100:g}%")
     if old.hardware and new.hardware and old.hardware != new.hardware:
-        _warn(f"hardware differs: {old.hardware}; now {new.hardware}")
+        warn(f"hardware differs: {old.hardware}; now {new.hardware}")
     for row in rows:
         if row.note == GUESSED:
-            _warn(f"warning: {row.title}: {GUESSED}")
+            warn(f"warning: {row.title}: {GUESSED}")
     if not anything_compared(rows):
-        _warn("nothing could be compared: no series is usable on both sides")
+        warn("nothing could be compared: no series is usable on both sides")
         return 1
     return int(bool(failed) or any(lists[key] for key in _FAILING))
-
-
-def _warn(line: str) -> None:
-    print(printable_line(line), file=sys.stderr)
 
 
 def _tolerance(text: str) -> float:

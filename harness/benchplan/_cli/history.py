@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from pathlib import Path
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable_line, printable_lines
+from benchplan._base.markup import printable_lines, warn
 from benchplan._cli._run_options import (
     add_optional_list,
     add_run_options,
@@ -79,7 +78,7 @@ def _add_run(args: argparse.Namespace) -> int:
             add_alarm(args.store, marks.alarm_for(trend, step))
     absent = [result.report for result in results if result.absent]
     for report in absent:
-        print(printable_line(f"{report.title}: {report.reason}"), file=sys.stderr)
+        warn(f"{report.title}: {report.reason}")
     return int(bool(absent) or any(is_alarm(step) for _, step in news))
 
 

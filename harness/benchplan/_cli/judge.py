@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    case, golden = chosen_case(args, load_chosen_plan(args, warn=False))
+    case, golden = chosen_case(args, load_chosen_plan(args, warns=False))
     if not args.results.is_dir():
         raise InputError.at(args.results, None, "no such folder; check --results")
     report = judge_folder(case, args.results, golden)

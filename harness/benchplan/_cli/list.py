@@ -5,12 +5,11 @@ from __future__ import annotations
 import argparse
 import json
 import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable
+from benchplan._base.markup import printable, warn
 from benchplan._cli._case_options import add_param_option, chosen_params
 from benchplan._documents.diagnostics import quoted
 from benchplan._documents.kinds import Setting
@@ -48,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     plan = load_plan(args.plan, Path())
     cases = _selected(plan, args)
     for warning in plan.warnings:
-        print(warning, file=sys.stderr)
+        warn(warning)
     if args.json:
         lines = [json.dumps(_row(case)) for case in cases]
     elif args.case is not None:

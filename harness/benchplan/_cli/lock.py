@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 from pathlib import Path
 
 from benchplan._base.errors import InputError
+from benchplan._base.markup import warn
 from benchplan._environments.lock import environments_by_file, write_lock
 from benchplan._plan.loader import load_plan
 
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
             known = ", ".join(sorted(environments)) or "none"
             raise InputError.at(args.plan, None, f"no case uses {name}; its environments: {known}")
     for name in chosen:
-        print(f"Solving {name}", file=sys.stderr, flush=True)
+        warn(f"Solving {name}")
         print(*write_lock(environments[name]), sep="\n")
     if not chosen:
         print("The plan has no conda_env or requirements to lock.")

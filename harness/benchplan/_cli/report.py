@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from pathlib import Path
 
 from benchplan._base.atomic import write_text
 from benchplan._base.errors import InputError
+from benchplan._base.markup import warn
 from benchplan._cli._run_options import add_run_options, expected_cases, gather_run, planned_cases
 from benchplan._history.trends import load_trends
 from benchplan._report.publishing import (
@@ -71,4 +71,4 @@ def publish(gathered: Run, out: Path) -> None:
 
 
 def _warn(damage: InputError) -> None:
-    print(f"warning: left out of the trends: {damage}", file=sys.stderr)
+    warn(f"warning: left out of the trends: {damage}")

@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    plan = load_chosen_plan(args, warn=False)
+    plan = load_chosen_plan(args, warns=False)
     cases = plan.matching(args.case, chosen_params(args))
     reports = _reports(args, cases)
     written = 0

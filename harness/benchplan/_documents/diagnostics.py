@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import difflib
 from collections.abc import Collection
 from pathlib import Path
 
@@ -19,8 +20,6 @@ def quoted(text: str) -> str:
 
 
 def nearest(name: str, known: Collection[str], count: int = 1) -> list[str]:
-    import difflib
-
     folded = {candidate.lower(): candidate for candidate in known}
     return [folded[match] for match in difflib.get_close_matches(name[:200].lower(), folded, count)]
 

@@ -6,7 +6,6 @@ import contextlib
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from email.message import Message
@@ -17,6 +16,7 @@ from typing import cast
 from benchplan._base.atomic import write_json
 from benchplan._base.digests import file_digest
 from benchplan._base.errors import InputError
+from benchplan._base.markup import say
 from benchplan._base.scratch import remove
 from benchplan._environments import cache, store
 from benchplan._environments.archive import copy_in_parts, pack
@@ -46,7 +46,7 @@ def archived(recipe: Recipe, title: str, fallback: Path, install: Install | None
         try:
             return build_under(Path(os.path.realpath(cache.cache_root())))
         except OSError as error:
-            print(f"benchplan: building without the cache ({error})", file=sys.stderr)
+            say(f"building without the cache ({error})")
             return build_under(Path(os.path.realpath(fallback)))
     except InputError as error:
         raise InputError(f"{title}: {error}") from None
@@ -114,4 +114,4 @@ def _install_with_provider(recipe: Recipe, prefix: Path, root: Path) -> dict[str
 
 
 def _progress(title: str, step: str) -> None:
-    print(f"benchplan: {title}: {step}", file=sys.stderr, flush=True)
+    say(f"{title}: {step}")

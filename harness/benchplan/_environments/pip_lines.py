@@ -6,6 +6,8 @@ import os
 import re
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement, Requirement
+
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_text
 from benchplan._documents import document
@@ -101,8 +103,6 @@ def _check_option(name: str, value: str) -> None:
 
 def _requirement(text: str) -> str:
     """Returns the line in its standard spelling, so that spacing changes no key."""
-    from packaging.requirements import InvalidRequirement, Requirement
-
     if REMOTE.match(text):
         return text
     if FROZEN_PATH.match(text):

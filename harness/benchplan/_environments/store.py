@@ -6,7 +6,6 @@ import contextlib
 import fcntl
 import json
 import os
-import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 from benchplan._base.atomic import write_json
 from benchplan._base.errors import InputError
 from benchplan._base.locks import exclusive, open_lock, try_exclusive
+from benchplan._base.markup import say
 from benchplan._environments import cache
 from benchplan._environments.layout import ARCHIVE, BESIDE, DIGEST, PREFIX_LENGTH
 
@@ -34,10 +34,9 @@ def acquire(folder: Path, scratch: Path) -> Path:
     try:
         return hold(root / cache.UNPACKED / name, lambda prefix: _unpack(folder, prefix), root)
     except OSError as error:
-        print(
-            f"benchplan: unpacking a private environment, as {root} is not usable ({error}). "
+        say(
+            f"unpacking a private environment, as {root} is not usable ({error}). "
             "That is slower; run `benchplan prune`, or point BENCHPLAN_CACHE at a writable folder.",
-            file=sys.stderr,
         )
     try:
         return hold(scratch / name, lambda prefix: _unpack(folder, prefix))

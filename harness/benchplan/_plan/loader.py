@@ -13,6 +13,7 @@ from benchplan._documents.diagnostics import Diagnostics, quoted
 from benchplan._documents.document import read_document
 from benchplan._documents.kinds import value_of
 from benchplan._documents.workspace import Workspace
+from benchplan._environments.gpu_stack import gpu_stack
 from benchplan._environments.providers import PROVIDERS
 from benchplan._gate.budget import DEFAULT_RUN_FALSE_ALARM_RATE, case_rate
 from benchplan._model.case import Case
@@ -130,8 +131,6 @@ def _warn_of_cpu_builds(
         if case.platform.gpu and case.environment
     }
     for (environment, platform), cell in on_gpus.items():
-        from benchplan._environments.gpu_stack import gpu_stack
-
         if gpu_stack(environment, root).cpu_torch:
             diagnostics.warning(
                 cell.options[environment.provider].line,

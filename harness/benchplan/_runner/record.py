@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchplan._base.locks import exclusive
-from benchplan._base.markup import printable_lines
+from benchplan._base.markup import printable_lines, say
 from benchplan._base.scratch import remove
 from benchplan._model.case_id import shown_path
 from benchplan._model.changes import changes_in, headline
@@ -134,7 +133,7 @@ def emptied(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     with exclusive(folder, wait=False) as free:
         if not free:
-            print(f"benchplan: waiting for another run to leave {folder}", file=sys.stderr)
+            say(f"waiting for another run to leave {folder}")
     with exclusive(folder):
         # Verdicts first, in case this is killed halfway.
         for path in [*folder.glob(f"**/{REPORT_FILE}"), *folder.iterdir()]:

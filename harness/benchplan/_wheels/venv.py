@@ -7,6 +7,7 @@ site-packages. Ours are in two, so those folders go on LD_LIBRARY_PATH.
 from __future__ import annotations
 
 import json
+import mmap
 import os
 import re
 import sys
@@ -14,6 +15,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from benchplan._environments.layout import WORKER_PYTHON
+from benchplan._environments.worker_python import survey
 from benchplan._wheels.precedence import IMPORTED, STARTED, USE_FILE
 
 MANIFEST = "benchplan-wheels.json"
@@ -43,8 +45,6 @@ def make_venv(folder: Path, prefix: Path | None, tree: Path | None) -> None:
         return  # The environment's own `python` comes next on PATH.
     base = prefix if has_packages else None
     if prefix and is_on_worker(prefix):
-        from benchplan._environments.worker_python import survey
-
         worker = survey(prefix)
         python, base = Path(worker.program), Path(worker.prefix)
         has_packages = False  # The tree itself adds the worker's.
@@ -134,15 +134,11 @@ def borrowed_folders(tree: Path | None, prefix: Path | None) -> list[Path]:
 def _lent(prefix: Path, name: str) -> Path:
     if not is_on_worker(prefix):
         return prefix / name
-    from benchplan._environments.worker_python import survey
-
     places = (Path(site, name.partition("/site-packages/")[2]) for site in survey(prefix).sites)
     return next((place for place in places if place.is_dir()), prefix / name)
 
 
 def _search_paths(file: Path) -> list[list[Path]]:
-    import mmap
-
     with file.open("rb") as stream:
         if stream.read(4) != b"\x7fELF":
             return []

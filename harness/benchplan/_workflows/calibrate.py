@@ -5,14 +5,13 @@ from __future__ import annotations
 import bisect
 import math
 import random
-import sys
 from collections.abc import Sequence
 from statistics import fmean, median
 
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable_line
+from benchplan._base.markup import printable_line, warn
 from benchplan._base.scratch import scratch_folder
 from benchplan._gate.budget import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
 from benchplan._gate.evidence import Evidence
@@ -168,7 +167,7 @@ def _launches(request: Request, count: int, redactor: Redactor) -> list[Observat
                         raise NotMeasuredError(f"{log.tail()}\n{reason}")
                 if number >= 0:
                     measured += observations
-                    print(f"launch {len(measured)} of {count}", file=sys.stderr, flush=True)
+                    warn(f"launch {len(measured)} of {count}")
     return measured
 
 

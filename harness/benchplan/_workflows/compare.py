@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from benchplan._base.atomic import write_json
 from benchplan._base.errors import InputError
+from benchplan._base.markup import say
 from benchplan._documents.kinds import Setting
 from benchplan._model.case import Case
 from benchplan._model.codec import VERSION_KEY
@@ -25,7 +26,7 @@ from benchplan._results.stamp import merged, stamp
 from benchplan._workflows.commits import git
 from benchplan._workflows.commits.sides import Commits, Loan, with_digests
 from benchplan._workflows.commits.store import NotBuiltError, Revision
-from benchplan._workflows.in_place import Executed, Executor, say
+from benchplan._workflows.in_place import Executed, Executor
 
 # So many commits in a row may fail to build before there is no control.
 _MOST_BROKEN_BASES = 3

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple, Protocol
 from msgspec.structs import replace
 
 from benchplan._base.errors import InputError
-from benchplan._base.markup import printable_line
+from benchplan._base.markup import say
 from benchplan._base.scratch import remove
 from benchplan._environments.build import archived
 from benchplan._environments.lock import recipe_for
@@ -27,6 +27,7 @@ from benchplan._plan.plan import Plan
 from benchplan._results.gather import Result, gather
 from benchplan._runner.job import UNKNOWN_PLACES, Installation, Places, Request, lay_out
 from benchplan._runner.run import STOPPED, run_case
+from benchplan._wheels.install import install
 from benchplan._wheels.package import select, wheels_digest
 from benchplan._workflows.commits.sides import with_digests
 
@@ -99,8 +100,6 @@ class LocalInstaller:
         return Installation(root, archive, folder / "wheels", digest)
 
     def _install_wheels(self, side: Side, archive: Path | None, folder: Path) -> str:
-        from benchplan._wheels.install import install
-
         build = side.build
         if is_label(build.package):
             raise InputError(f"only Bazel builds {build.package}; use `bazel run`")
@@ -114,10 +113,6 @@ class LocalInstaller:
 def local_request(experiment: Experiment, installer: LocalInstaller, reproduce: str) -> Request:
     path, label = os.environ.get("PATH", SYSTEM_PATH), experiment.case.label
     return Request(experiment, installer, label, reproduce, system_path=path, own_python=False)
-
-
-def say(step: str) -> None:
-    print(printable_line(f"benchplan: {step}"), file=sys.stderr, flush=True)
 
 
 class InPlace:

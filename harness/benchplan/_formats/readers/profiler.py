@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 from benchplan._base.errors import InputError
 from benchplan._formats.format import LogFormat, Source
 from benchplan._formats.lines import numbered_lines
+from benchplan._formats.readers.op_summary import write_op_summaries
 from benchplan._formats.samples import Budget, timed, to_number
 from benchplan._model import operators
 from benchplan._model.case import Reading
@@ -168,8 +170,6 @@ class Profiler(LogFormat):
         return is_heading(line) or ("E2E" in line and bool(END_TO_END_LINE.search(line)))
 
     def write_summaries(self, series: list[Series], folder: Path) -> list[Path]:
-        from benchplan._formats.readers.op_summary import write_op_summaries
-
         return write_op_summaries(series, folder)
 
     def read(self, source: Source, reading: Reading) -> Measurements:
@@ -263,8 +263,6 @@ def _rows_of(operator: str, rows: list[ProfilerRow]) -> list[ProfilerRow]:
 @cache
 def _candidates(case: str, backward: bool) -> list[str]:
     """Returns the operators that may stand for a case, best first."""
-    from importlib.resources import files
-
     base = re.split(r"[./]", case)[-1]
     text = files("benchplan._formats").joinpath(_OPERATORS_FILE).read_text(encoding="utf-8")
     known: dict[str, list[str]] = json.loads(text)["backward" if backward else "forward"]

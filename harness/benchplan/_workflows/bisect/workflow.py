@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections import defaultdict, deque
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +15,7 @@ from benchplan._base.atomic import write_json
 from benchplan._base.digests import value_digest
 from benchplan._base.errors import InputError
 from benchplan._base.locks import exclusive
-from benchplan._base.markup import printable_line
+from benchplan._base.markup import say
 from benchplan._base.text import read_json
 from benchplan._gate.budget import DEFAULT_TOLERANCE
 from benchplan._model.case import Case
@@ -73,7 +72,7 @@ def bisect(
     """The current folder is the workspace. `ends` are whole hashes. Progress goes to stderr."""
     commits = git.first_parents(*ends)
     if commits[0] != ends[0]:
-        _say(f"--good is no ancestor of --bad; starting where they part, {git.short(commits[0])}")
+        say(f"--good is no ancestor of --bad; starting where they part, {git.short(commits[0])}")
     # An answer is recalled only for sides of the same digests.
     key = value_digest([__version__, encode([case, ends, sourcing]), backend.flags])
     log_file = backend.store.folder / "searches" / f"{key[:12]}.log"
@@ -82,16 +81,16 @@ def bisect(
         if not alone:
             raise InputError(f"this search is running already; its log is {log_file}")
         journal = Journal(log_file.with_suffix(".json"))
-        _say(f"commits to search: {len(commits) - 1}; builds and workloads print to {log_file}")
+        say(f"commits to search: {len(commits) - 1}; builds and workloads print to {log_file}")
         if journal.resumed:
-            _say(f"resuming; comparisons made earlier: {journal.resumed}")
+            say(f"resuming; comparisons made earlier: {journal.resumed}")
         else:
             log_file.write_bytes(b"")
         with log_file.open("a", encoding="utf-8", errors="backslashreplace") as log:
             bazel = backend.bazel(log) if backend.bazel else None
             source = Commits(plan, sourcing, backend.store, bazel, log, untracked_is_new=False)
             source.check([case])
-            measurer = CaseMeasurer(case, source, backend.executor, journal, log, _say)
+            measurer = CaseMeasurer(case, source, backend.executor, journal, log, say)
             conclusion = _search(case, commits, measurer, max_launches)
         if all(part.why != "budget" for part in conclusion.unresolved):
             journal.discard()
@@ -100,13 +99,13 @@ def bisect(
 
 def _search(case: Case, commits: list[str], measurer: Measurer, max_launches: int) -> Conclusion:
     good, bad = commits[0], commits[-1]
-    _say("checking both ends")
+    say("checking both ends")
     for flag, commit in (("--good", good), ("--bad", bad)):
         if problem := measurer.build(commit).problem:
             raise InputError(f"{flag}: {problem}")
     if measurer.build(good).digest == measurer.build(bad).digest:
         return Conclusion(good, bad, "identical")
-    search = Search(commits, measurer, max_launches, _say)
+    search = Search(commits, measurer, max_launches, say)
     notes = _search_outputs(search, commits)
     ends: Ends = "untimed"
     try:
@@ -165,10 +164,6 @@ def _named(culprit: Culprit, commits: list[str]) -> Named:
         answer.reason,
         candidates if len(candidates) > 1 else [],
     )
-
-
-def _say(step: str) -> None:
-    print(printable_line(f"benchplan: {step}"), file=sys.stderr, flush=True)
 
 
 class CaseMeasurer:

@@ -10,7 +10,6 @@ import fcntl
 import os
 import shlex
 import shutil
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from msgspec import Struct
 from benchplan._base.digests import file_digest, value_digest
 from benchplan._base.errors import InputError
 from benchplan._base.locks import open_lock, try_exclusive
+from benchplan._base.markup import say
 from benchplan._base.scratch import remove
 from benchplan._environments.cache import COMMITS, cache_root
 from benchplan._environments.store import hold
@@ -252,7 +252,7 @@ class CommitStore:
         lock = open_lock(self.folder / "lock")
         try:
             if not try_exclusive(lock):
-                print(f"benchplan: waiting for another build in {self.folder}", file=sys.stderr)
+                say(f"waiting for another build in {self.folder}")
                 fcntl.flock(lock, fcntl.LOCK_EX)
             yield lock
         finally:
