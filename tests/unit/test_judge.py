@@ -17,7 +17,8 @@ from benchplan._model.case_id import CaseId
 from benchplan._model.experiment import Experiment
 from benchplan._model.health import Health
 from benchplan._model.obligations import Obligation
-from benchplan._model.observation import Ending, Launch, Observation, OutputSummary
+from benchplan._model.observation import Ending, Launch, Observation
+from benchplan._model.outputs import Difference, Layout, OutputComparison, OutputSummary
 from benchplan._model.references import Baseline, References
 from benchplan._model.series import Check, Measurements, Series
 from benchplan._model.side import Side
@@ -52,7 +53,9 @@ def everything():
     """A case with an obligation of every kind that a stored reference can meet, all met."""
     patterns = [Obligation("metrics", "t"), Obligation("direction", "*")]
     case = replace(STORED, accuracy=Accuracy(["m"]), criteria=Criteria(patterns=patterns))
-    outputs = [OutputSummary("golden", (2,), reference_shape=(2,))]
+    layout, equal = Layout("float32", (2,)), Difference(0, 0, 0, has_numbers=True)
+    row = OutputComparison("result.npy", "golden", layout, layout, equal)
+    outputs = OutputSummary(comparisons=[row], has_files=True)
     observations = [launch(one(1), checks=[Check("m", "pass")], outputs=outputs) for _ in range(2)]
     return case, observations, References(Baseline([one(1)]), any_stored=True)
 

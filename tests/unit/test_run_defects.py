@@ -55,10 +55,12 @@ def test_plaidml_4_each_shard_keeps_its_report(bench):
 def test_plaidml_5_shapes_are_not_broadcast_and_the_rate_is_the_verdicts(bench):
     bench.plan(duration(1) + OUTPUTS, compare="yes", precision="low").golden(1, np.ones((2, 2)))
     np.save("outputs.npy", np.ones(2))
-    assert bench.run().report["failures"] == ["outputs have shape (2,), but the golden has (2, 2)"]
+    (failure,) = bench.run().report["failures"]
+    assert failure == "the output result.npy is float64 [2], but the golden is float64 [2, 2]"
     # Only a tolerance relative to the current value lets 1.24 pass and 0.82 fail.
     np.save("outputs.npy", [[1.24, 1.24], [1, 0.82]])
-    assert bench.run().report["failures"] == ["1 of 4 outputs (25.00%) differ from the golden"]
+    (failure,) = bench.run().report["failures"]
+    assert "differs from the golden in 1 of 4 elements (25%); the worst, at [1, 1]" in failure
 
 
 def test_plaidml_8_device_ids_may_be_unset(bench):

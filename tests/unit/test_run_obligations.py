@@ -196,7 +196,7 @@ def test_every_launch_is_held_against_the_controls_outputs(bench, compare):
     script += 'cp $wrong.npy "$1/result.npy"\n' + duration(1)
     done = bench.plan(script, compare=compare, repeat=3, control={"compare_outputs": True}).run()
     (failure,) = done.report["failures"]
-    assert failure.startswith("in 1 of ") and failure.endswith("differ from the control")
+    assert failure.startswith("in 1 of ") and "result.npy differs from the control's" in failure
 
 
 def test_judge_holds_outputs_against_the_control_that_a_run_left(bench):

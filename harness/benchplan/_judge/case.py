@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from benchplan._judge.allowances import judge_limits, judge_quarantined_series, judge_waivers
 from benchplan._judge.checks import judge_checks, judge_rows, shown_checks
-from benchplan._judge.correctness import judge_named_outputs, judge_outputs, output_results
+from benchplan._judge.correctness import judge_outputs, output_results
 from benchplan._judge.launches import (
     device_faults,
     disturbed,
@@ -29,7 +29,7 @@ from benchplan._model.experiment import Experiment
 from benchplan._model.matching import selected
 from benchplan._model.obligations import LAUNCH, TIMING, Obligation
 from benchplan._model.observation import Observation
-from benchplan._model.outputs import OutputResult, output_matches
+from benchplan._model.outputs import output_matches
 from benchplan._model.references import References
 from benchplan._model.series import COMPILE, EXECUTION
 from benchplan._model.verdict import Comparison, Finding, Severity, Verdict, status_of
@@ -70,7 +70,7 @@ def judge(
         waivers=waivers,
         lost=ruling.lost,
         checks=shown_checks(record),
-        outputs=_output_results(record),
+        outputs=output_results(record),
         launches=[item.launch for item in observations],
         execution_duration=typical(measured.series, EXECUTION),
         compile_duration=typical(measured.series, COMPILE),
@@ -97,17 +97,14 @@ def unmeasured(experiment: Experiment, findings: list[Finding], excusable: bool 
 def _is_empty(record: Record) -> bool:
     def has_nothing(item: Observation) -> bool:
         unreadable = item.problem and not item.empty
-        outputs = any(summary.shape is not None for summary in item.outputs)
-        outputs |= bool(item.named and (item.named.names or item.named.problem))
+        outputs = item.outputs and item.outputs.has_files
         found = selected(item.measured.series) or item.measured.checks or outputs
         return item.completed and not unreadable and not found
 
     criteria, observations = record.experiment.criteria, record.observations
     if criteria.results_optional or record.references.any_stored or not observations:
         return False
-    owes_results = criteria.timing or any(
-        item.empty or item.outputs or item.named for item in observations
-    )
+    owes_results = criteria.timing or any(item.empty or item.outputs for item in observations)
     return owes_results and all(map(has_nothing, observations))
 
 
@@ -122,7 +119,7 @@ def _rule(record: Record) -> Ruling:
     fatal = [fault for _, fault in faults if fault not in explicable and fault not in waived]
     if fatal:
         # Nothing more can be asked of these launches, but what they did show still counts.
-        shown = _joined([judge_soundness(record), _judge_correctness(record)])
+        shown = _joined([judge_soundness(record), judge_outputs(record), judge_checks(record)])
         return Ruling(list(dict.fromkeys([*fatal, *shown.findings])))
 
     ruling = _joined(
@@ -134,7 +131,8 @@ def _rule(record: Record) -> Ruling:
             _without_control(waived) if waived else _judge_timing(record),
             _judge_by_rules(record),
             Ruling(record.reference_problems("efficiency")),
-            _judge_correctness(record),
+            judge_outputs(record),
+            judge_checks(record),
             judge_rows(record),
         ]
     )
@@ -159,19 +157,6 @@ def _judge_timing(record: Record) -> Ruling:
     from benchplan._judge.control import judge_paired_timing
 
     return judge_paired_timing(record)
-
-
-def _judge_correctness(record: Record) -> Ruling:
-    rulings = [judge_outputs(record), judge_checks(record)]
-    if any(item.named for item in record.observations):
-        rulings.append(judge_named_outputs(record))
-    return _joined(rulings)
-
-
-def _output_results(record: Record) -> list[OutputResult]:
-    if not any(item.named for item in record.observations):
-        return []
-    return output_results(record)
 
 
 def _judge_by_rules(record: Record) -> Ruling:
@@ -216,7 +201,8 @@ def _matched_patterns(record: Record) -> dict[str, dict[str, bool]]:
     patterns: dict[str, dict[str, bool]] = {}
     for pattern in criteria.patterns if record.treatment.series else ():
         patterns.setdefault(pattern.option, {})[pattern.subject] = pattern in matched
-    names = {name for item in record.observations if item.named for name in item.named.names or ()}
+    summaries = [item.outputs for item in record.observations if item.outputs]
+    names = {name for summary in summaries for name in summary.names or ()}
     for pattern in criteria.output_patterns if names else ():
         found = any(output_matches(name, pattern.subject) for name in names)
         patterns.setdefault(pattern.option, {})[pattern.subject] = found

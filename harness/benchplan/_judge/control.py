@@ -25,8 +25,9 @@ from benchplan._model.experiment import Experiment
 from benchplan._model.matching import identity, pair_exactly
 from benchplan._model.obligations import TIMING
 from benchplan._model.observation import Observation
+from benchplan._model.own_series import first_call
 from benchplan._model.rules import TRUSTED_SPEED_UP, WAIVER_HEADROOM
-from benchplan._model.series import Series, first_call
+from benchplan._model.series import Series
 from benchplan._model.statistics import MEDIAN, diff_summary, level, summarize, turns_ratio
 from benchplan._model.units import conversion
 from benchplan._model.verdict import Comparison, Finding

@@ -11,13 +11,12 @@ from benchplan._judge.checks import mends_a_check
 from benchplan._judge.record import Record, Ruling
 from benchplan._judge.wording import capped, first_few, in_launches
 from benchplan._model.obligations import CORRECTNESS, NAMED_OUTPUTS, Obligation
-from benchplan._model.observation import OutputReference, OutputSummary
 from benchplan._model.outputs import (
     Against,
     Difference,
-    NamedOutputs,
     OutputComparison,
     OutputResult,
+    OutputSummary,
     output_key,
     output_matches,
 )
@@ -32,34 +31,47 @@ _NOUNS: dict[Against, str] = {
 
 
 def judge_outputs(record: Record) -> Ruling:
-    ruling = Ruling()
-    references: tuple[OutputReference, ...] = ("golden", "control")
-    for against in references:
-        summaries = [
-            summary
-            for observation in record.observations
-            for summary in observation.outputs
-            if summary.against == against
-        ]
-        if not summaries:
-            continue
-        findings = _first_of_each_kind([output_finding(summary) for summary in summaries])
-        if against == "golden":
-            findings += record.reference_problems("outputs")
-        elif findings and all(item.shape is not None for item in summaries):
-            findings = [why] if (why := _discredited(record, OUTPUT_FILE)) else findings
-        if findings or all(summary.reference_shape is not None for summary in summaries):
-            ruling.discharged += [Obligation("outputs", against), CORRECTNESS]
-        ruling.findings += findings
-    if not record.experiment.criteria.correct:
-        ruling.findings = [
-            replace(finding, severity="excused") if finding.kind == "correctness" else finding
-            for finding in ruling.findings
-        ]
+    summaries, criteria = _summaries(record), record.experiment.criteria
+    names = {output_key(name): name for item in summaries for name in item.names or ()}
+    new = list(dict.fromkeys(name for item in summaries for name in item.new))
+    groups, lost, doubts = _sifted(record)
+    findings = [_problem(item) for item in summaries if item.problem]
+    if not findings:
+        findings += _without_reference(record, names, summaries)
+        findings += _in_some_launches(names, summaries)
+    if summaries and criteria.golden_outputs:
+        findings += record.reference_problems("outputs")
+    findings += doubts
+    for rows in groups:
+        findings += _first_of_each_severity(rows, excused=not criteria.correct)
+    findings = sorted(dict.fromkeys(findings), key=lambda item: SEVERITIES.index(item.severity))
+
+    is_red = any(item.severity in ("error", "failure") for item in findings)
+    # Another commit need not have had these outputs. The plan's own control must have some.
+    is_excused = bool(doubts or (new and (lost or record.experiment.against_commit)))
+    is_unmatched = bool(names) and (is_excused or _control_gave_nothing(record))
+    # An empty array may be a kernel's edge case, but it shows no value to be right.
+    compared = [rows[0] for rows in groups if rows[0].got and 0 not in rows[0].wanted.shape]
+    met = {
+        CORRECTNESS: bool(compared) or is_excused or is_unmatched,
+        NAMED_OUTPUTS: is_unmatched or any(row.name != OUTPUT_FILE for row in compared),
+        Obligation("outputs", "golden"): any(
+            (row.name, row.against) == (OUTPUT_FILE, "golden") for row in compared
+        ),
+        Obligation("outputs", "control"): (
+            is_excused or any(row.against == "control" for row in compared)
+        ),
+    }
+    discharged = [obligation for obligation, is_met in met.items() if is_met or is_red] + [
+        pattern
+        for pattern in criteria.output_patterns
+        if any(output_matches(name, pattern.subject) for name in names.values())
+    ]
     unjudged = dict.fromkeys(text for item in record.observations for text in item.unjudged)
     errors = [Finding("error", "setup", text) for text in unjudged]
-    ruling.findings += capped(errors, "files that are not judged")
-    return ruling
+    findings = capped(findings, "outputs") + capped(errors, "files that are not judged")
+    new, lost = ([f"output {name}" for name in own] for own in (new, lost))
+    return Ruling(findings, discharged, [], new, lost)
 
 
 def _discredited(record: Record, name: str) -> Finding | None:
@@ -84,79 +96,15 @@ def _discredited(record: Record, name: str) -> Finding | None:
     return None
 
 
-def output_finding(summary: OutputSummary) -> Finding | None:
-    shape, wanted, source = summary.shape, summary.reference_shape, summary.against
-    if shape is None:
-        return Finding("error", "result", summary.problem)
-    if wanted is not None and wanted != shape:
-        message = f"outputs have shape {shape}, but the {source} has {wanted}"
-        if 0 in shape:  # No option may take nothing for a wrong answer.
-            return Finding("error", "result", message, str(wanted), str(shape))
-        return Finding("failure", "correctness", message, str(wanted), str(shape))
-    if 0 in shape:
-        return Finding("error", "result", f"{OUTPUT_FILE} has shape {shape}, and so no values")
-    if summary.reference_problem:
-        kind = "golden" if source == "golden" else "result"
-        return Finding("error", kind, summary.reference_problem)
-    if mismatch := summary.mismatch:
-        total = math.prod(shape)
-        share = f"{mismatch.count} of {total} outputs ({mismatch.count / total:.2%})"
-        message = f"{share} differ from the {source}"
-        return Finding("failure", "correctness", message, mismatch.expected, mismatch.got)
-    return None
-
-
-def _first_of_each_kind(by_launch: list[Finding | None]) -> list[Finding]:
-    kinds: dict[str, list[Finding]] = {}
-    for finding in filter(None, by_launch):
-        kinds.setdefault(finding.kind, []).append(finding)
-    findings = []
-    for first, *others in kinds.values():
-        share = in_launches(1 + len(others), len(by_launch))
-        findings.append(replace(first, message=share + first.message))
-    return findings
-
-
-def judge_named_outputs(record: Record) -> Ruling:
-    summaries, criteria = _summaries(record), record.experiment.criteria
-    names = {output_key(name): name for item in summaries for name in item.names or ()}
-    new = list(dict.fromkeys(name for item in summaries for name in item.new))
-    groups, lost, doubts = _sifted(record)
-    findings = [_problem(item) for item in summaries if item.problem]
-    if not findings:
-        findings = _without_reference(record, names, summaries) + _in_some_launches(
-            names, summaries
-        )
-    findings += doubts
-    for rows in groups:
-        findings += _first_of_each_severity(rows, excused=not criteria.correct)
-    findings = sorted(dict.fromkeys(findings), key=lambda item: SEVERITIES.index(item.severity))
-
-    discharged = [
-        pattern
-        for pattern in criteria.output_patterns
-        if any(output_matches(name, pattern.subject) for name in names.values())
-    ]
-    explained = any(item.severity != "note" for item in findings) or bool(doubts)
-    # Another commit need not have had these outputs. The plan's own control must have some.
-    explained |= bool(new and (lost or record.experiment.against_commit))
-    # An empty array may be a kernel's edge case, but it shows no value to be right.
-    compared = [rows[0] for rows in groups if rows[0].difference and 0 not in rows[0].wanted.shape]
-    if compared or explained or (names and _control_gave_nothing(record)):
-        discharged += [NAMED_OUTPUTS, CORRECTNESS]
-    if explained or any(row.against == "control" for row in compared):
-        discharged.append(Obligation("outputs", "control"))
-    new, lost = ([f"output {name}" for name in own] for own in (new, lost))
-    return Ruling(capped(findings, "outputs"), discharged, [], new, lost)
-
-
 def _sifted(record: Record) -> tuple[list[list[OutputComparison]], list[str], list[Finding]]:
     """Returns the groups that count, the lost outputs, and why the other groups do not count."""
     summaries = _summaries(record)
     written = {output_key(name) for item in summaries for name in item.names or ()}
     groups = _grouped(summaries)
     theirs = {
-        output_key(rows[0].name): rows[0].name for rows in groups if rows[0].against == "control"
+        output_key(rows[0].name): rows[0].name
+        for rows in groups
+        if rows[0].against == "control" and not rows[0].got
     }
     lost = {key: name for key, name in theirs.items() if key not in written}
     kept, doubts = [], []
@@ -237,11 +185,11 @@ def _wrong_elements(subject: str, found: Difference, size: int) -> Finding:
     return Finding("failure", "correctness", message, expected, worst.got)
 
 
-def _summaries(record: Record) -> list[NamedOutputs]:
-    return [item.named for item in record.observations if item.named]
+def _summaries(record: Record) -> list[OutputSummary]:
+    return [item.outputs for item in record.observations if item.outputs]
 
 
-def _grouped(summaries: list[NamedOutputs]) -> list[list[OutputComparison]]:
+def _grouped(summaries: list[OutputSummary]) -> list[list[OutputComparison]]:
     """Returns, for each output and reference, what each launch showed."""
     groups: dict[Hashable, list[OutputComparison]] = {}
     for summary in summaries:
@@ -264,12 +212,12 @@ def _first_of_each_severity(rows: list[OutputComparison], excused: bool) -> list
     ]
 
 
-def _problem(summary: NamedOutputs) -> Finding:
+def _problem(summary: OutputSummary) -> Finding:
     return Finding("error", "golden" if summary.problem_is_golden else "result", summary.problem)
 
 
 def _without_reference(
-    record: Record, names: dict[tuple[str, frozenset[str]], str], summaries: list[NamedOutputs]
+    record: Record, names: dict[tuple[str, frozenset[str]], str], summaries: list[OutputSummary]
 ) -> list[Finding]:
     compared = {output_key(row.name) for item in summaries for row in item.comparisons}
     compared |= {output_key(name) for item in summaries for name in item.new}
@@ -282,7 +230,7 @@ def _without_reference(
 
 
 def _in_some_launches(
-    names: dict[tuple[str, frozenset[str]], str], summaries: list[NamedOutputs]
+    names: dict[tuple[str, frozenset[str]], str], summaries: list[OutputSummary]
 ) -> list[Finding]:
     """A computed reference vanishes with its output, so only the other launches can miss it."""
     missed = {output_key(row.name) for item in summaries for row in item.comparisons if not row.got}

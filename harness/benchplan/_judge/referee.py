@@ -14,8 +14,9 @@ from benchplan._judge.timing import BEYOND_NOISE, judge_stored_timing
 from benchplan._model.experiment import Experiment
 from benchplan._model.matching import identity
 from benchplan._model.observation import Observation
+from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.references import References
-from benchplan._model.series import OWN_UNITS, Series
+from benchplan._model.series import Series
 
 if TYPE_CHECKING:
     from benchplan._judge.control import PairedTrial

@@ -22,16 +22,15 @@ from benchplan._model.matching import (
 )
 from benchplan._model.obligations import Obligation
 from benchplan._model.observation import Observation
-from benchplan._model.pooling import pool
-from benchplan._model.series import (
+from benchplan._model.own_series import (
     DEVICE_ENERGY,
     DEVICE_MEMORY,
     OWN_UNITS,
     PROCESS_MEMORY,
-    Measurements,
-    Series,
     own_series,
 )
+from benchplan._model.pooling import pool
+from benchplan._model.series import Measurements, Series
 from benchplan._model.verdict import Finding
 
 

@@ -16,8 +16,8 @@ from benchplan._gate.budget import (
 from benchplan._model.case_id import CaseId
 from benchplan._model.obligations import Obligation
 from benchplan._model.outputs import Closeness, Demand
+from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.rules import Limit, Quarantine, Waiver
-from benchplan._model.series import OWN_UNITS
 from benchplan._model.statistics import MEDIAN
 
 DEFAULT_VERSION = "0.0.0.dev0"

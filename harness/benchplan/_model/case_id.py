@@ -26,6 +26,11 @@ _NO_BATCH_SIZE = "BATCH_SIZE=0"
 Axes = tuple[tuple[str, str], ...]
 
 
+def plain_label(label: str) -> str:
+    """Spells a label of the main repository in one way."""
+    return label.lstrip("@") if label.lstrip("@").startswith("//") else label
+
+
 def is_label(text: str) -> bool:
     """Tells a Bazel label from a path or a program name."""
     return text.startswith(("//", ":", "@"))

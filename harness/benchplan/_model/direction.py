@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from benchplan._model import units
 from benchplan._model.matching import matches
-from benchplan._model.series import OWN_UNITS, Series
+from benchplan._model.own_series import OWN_UNITS
+from benchplan._model.series import Series
 
 # A change in a `guess` fails either way. Its ratios are given as if lower were better.
 Direction = Literal["higher", "lower", "guess"]

@@ -9,8 +9,9 @@ from benchplan._model.case import Case, Procedure
 from benchplan._model.matching import NOT, matches, selected
 from benchplan._model.obligations import CORRECTNESS, LAUNCH, NAMED_OUTPUTS, TIMING, Obligation
 from benchplan._model.observation import Observation, SideName
+from benchplan._model.own_series import DEVICE_ENERGY, DEVICE_MEMORY, OWN_UNITS, own_series
 from benchplan._model.rules import Waiver
-from benchplan._model.series import DEVICE_ENERGY, DEVICE_MEMORY, OWN_UNITS, Series, own_series
+from benchplan._model.series import Series
 from benchplan._model.side import Side
 
 Purpose = Literal["plan", "compare", "bisect", "calibrate"]

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from benchplan._model.series import OWN_UNITS
+from benchplan._model.own_series import OWN_UNITS
 
 Kind = Literal[
     "launch",

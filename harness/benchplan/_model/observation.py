@@ -8,12 +8,11 @@ from msgspec import Struct, field
 
 from benchplan._model.codec import Finite, StoredFormat
 from benchplan._model.health import Health
-from benchplan._model.outputs import NamedOutputs
+from benchplan._model.outputs import OutputSummary
 from benchplan._model.series import Check, Measurements, Series
 
 SideName = Literal["treatment", "control"]
 How = Literal["exited", "timeout", "abandoned", "unstarted"]
-OutputReference = Literal["golden", "control"]
 
 BENCH_FILE = "bench.json"
 # The same, beside the files of a tool that was adapted. No reader of theirs takes this suffix.
@@ -80,39 +79,14 @@ class Ending(Struct, frozen=True):
         return self.how in ("timeout", "abandoned")
 
 
-class Mismatch(Struct, frozen=True):
-    """The elements that are not close enough: how many, and the first of them."""
-
-    count: int
-    expected: str
-    got: str
-
-
-class OutputSummary(Struct, frozen=True):
-    """How the treatment's result.npy differs from one reference.
-
-    Attributes:
-        shape: None if the output could not be read. `problem` then says why.
-        reference_shape: None if there is no reference, or `reference_problem` says what is wrong.
-        mismatch: None if all elements are close enough, or the shapes differ.
-    """
-
-    against: OutputReference
-    shape: tuple[int, ...] | None = None
-    problem: str = ""
-    reference_shape: tuple[int, ...] | None = None
-    reference_problem: str = ""
-    mismatch: Mismatch | None = None
-
-
 class Observation(Struct, frozen=True):
     """One launch of one side.
 
     Attributes:
         problem: Why nothing could be read; empty if `measured` is what it reported.
         empty: That problem is only that it reported nothing.
-        outputs: A comparison with the control belongs to whichever launch made it possible.
-        named: The same for named outputs; None where none are there or expected.
+        outputs: None where none are there or expected. A comparison with the control belongs to
+            whichever launch made it possible.
         unjudged: What to say of each file that looks like an output, and was not judged.
         unsteady: The outputs that differ from its own side's launch before. Only a launch that
             looks into a difference between the sides has these, or `wrong`.
@@ -124,8 +98,7 @@ class Observation(Struct, frozen=True):
     measured: Measurements = field(default_factory=Measurements)
     problem: str = ""
     empty: bool = False
-    outputs: list[OutputSummary] = []
-    named: NamedOutputs | None = None
+    outputs: OutputSummary | None = None
     unjudged: list[str] = []
     unsteady: list[str] = []
     wrong: list[str] = []

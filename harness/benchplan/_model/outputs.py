@@ -96,13 +96,14 @@ class OutputComparison(Struct, frozen=True):
     difference: Difference | None = None
 
 
-class NamedOutputs(Struct):
-    """What one launch showed of the treatment's named outputs.
+class OutputSummary(Struct):
+    """What one launch showed of the treatment's outputs.
 
     Attributes:
-        names: Those that the launch wrote; None if it is the control's.
+        names: Those that the launch wrote into `outputs`; None if it is the control's.
         new: Those of the treatment that the control lacks.
         problem: Why a file could not be read, which ended the comparisons.
+        has_files: The launch left an output, whether or not that can be read.
     """
 
     names: list[str] | None = None
@@ -110,6 +111,7 @@ class NamedOutputs(Struct):
     new: list[str] = []
     problem: str = ""
     problem_is_golden: bool = False
+    has_files: bool = False
 
 
 class OutputResult(Struct, frozen=True):

@@ -12,7 +12,8 @@ from benchplan._gate.evidence import fewest_pairs
 from benchplan._model.case import Case, Criteria
 from benchplan._model.matching import NOT, inclusions, matches
 from benchplan._model.obligations import CORRECTNESS, Kind, Obligation
-from benchplan._model.series import DEVICE_ENERGY, OWN_UNITS, Series
+from benchplan._model.own_series import DEVICE_ENERGY, OWN_UNITS
+from benchplan._model.series import Series
 from benchplan._plan import plaidml
 from benchplan._plan.platforms import Cell
 from benchplan._plan.series_rules import output_criteria

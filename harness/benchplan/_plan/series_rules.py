@@ -26,8 +26,8 @@ from benchplan._model import rules, units
 from benchplan._model.matching import NOT
 from benchplan._model.obligations import Obligation
 from benchplan._model.outputs import Closeness
+from benchplan._model.own_series import OWN_UNITS
 from benchplan._model.rules import Limit, Quarantine
-from benchplan._model.series import OWN_UNITS
 from benchplan._plan import values
 from benchplan._plan.values import BOOLEAN, WORD, number
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from benchplan._base.digests import file_digest
 from benchplan._base.errors import InputError
 from benchplan._base.text import open_text
-from benchplan._model.case_id import CaseId
+from benchplan._model.case_id import CaseId, plain_label
 from benchplan._model.report import REPORT_FILE, Report
 from benchplan._model.verdict import Finding
 from benchplan._results.candidates import Candidate, expected_identity, read_candidate
@@ -101,11 +101,6 @@ class Invocation:
 
 
 _Request = tuple[Invocation, str, Target]
-
-
-def plain_label(label: str) -> str:
-    """Spells a label of the main repository in one way."""
-    return label.lstrip("@") if label.lstrip("@").startswith("//") else label
 
 
 def read_build_events(path: Path) -> Invocation:

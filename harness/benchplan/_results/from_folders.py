@@ -7,11 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchplan._base.scratch import remove
-from benchplan._model.case_id import CaseId
+from benchplan._model.case_id import CaseId, plain_label
 from benchplan._model.report import REPORT_FILE
 from benchplan._results.candidates import Candidate, expected_identity, read_candidate
 from benchplan._results.expected import Expected
-from benchplan._results.from_events import plain_label
 from benchplan._results.locations import Location, find_locations, guess_identity
 from benchplan._results.result import (
     Result,

@@ -11,18 +11,16 @@ from benchplan._base.errors import InputError
 from benchplan._base.scratch import remove
 from benchplan._formats.format import NoResultsError
 from benchplan._formats.launches import LaunchReader, reads_output
-from benchplan._judge.correctness import comparison_finding, output_finding
+from benchplan._judge.correctness import comparison_finding
 from benchplan._model.experiment import Experiment
 from benchplan._model.matching import identity
 from benchplan._model.observation import (
     Ending,
     Launch,
     Observation,
-    OutputReference,
-    OutputSummary,
     SideName,
 )
-from benchplan._model.outputs import OUTPUTS_FOLDER, REFERENCES_FOLDER, NamedOutputs
+from benchplan._model.outputs import OUTPUTS_FOLDER, REFERENCES_FOLDER, Against, OutputSummary
 from benchplan._model.references import Role
 from benchplan._model.report import OUTPUT_FILE
 from benchplan._model.series import Series
@@ -111,14 +109,10 @@ def examine_sides(
 
 def _faults(observation: Observation) -> list[tuple[str, str, bool]]:
     """Returns each output that did not pass, its reference, and whether they could be compared."""
-    found = [(OUTPUT_FILE, str(item.against), output_finding(item)) for item in observation.outputs]
-    if observation.named:
-        rows = observation.named.comparisons
-        found += [(row.name, row.against, comparison_finding(row)) for row in rows if row.got]
     return [
-        (name, against, finding.severity == "failure")
-        for name, against, finding in found
-        if finding and finding.severity != "note"
+        (row.name, row.against, finding.severity == "failure")
+        for row in (observation.outputs.comparisons if observation.outputs else ())
+        if row.got and (finding := comparison_finding(row)) and finding.severity != "note"
     ]
 
 
@@ -147,17 +141,11 @@ class OutputObserver:
             self._treatment_awaits_control, control = False, self.latest["control"]
         varied = {series.name for series in observation.measured.series if series.proof == "varied"}
         named = self._named(own, control, varied) if own or control else None
-
-        summaries = []
-        if own and experiment.criteria.golden_outputs:
-            summaries.append(self._result_npy(self._goldens.get("outputs"), "golden"))
-        wants_result_npy = named is None or experiment.criteria.precision != "untested"
-        if control and experiment.compares_control_outputs and wants_result_npy:
-            summaries.append(self._result_npy(control / OUTPUT_FILE, "control"))
         unjudged = self._unjudged(results, named) if own and experiment.criteria.outputs else []
-        return replace(observation, outputs=summaries, named=named, unjudged=unjudged)
+        outputs = self._with_result_npy(named, own, control)
+        return replace(observation, outputs=outputs, unjudged=unjudged)
 
-    def _named(self, own: bool, control: Path | None, varied: set[str]) -> NamedOutputs | None:
+    def _named(self, own: bool, control: Path | None, varied: set[str]) -> OutputSummary | None:
         experiment, results = self._experiment, self.latest["treatment"]
         if not experiment.judges_named_outputs:
             return None
@@ -171,13 +159,25 @@ class OutputObserver:
 
         return summarize_named(experiment, results, self._goldens, control, own, varied)
 
-    def _result_npy(self, reference: Path | None, against: OutputReference) -> OutputSummary:
-        from benchplan._formats.outputs.named import summarize_output
+    def _with_result_npy(
+        self, named: OutputSummary | None, own: bool, control: Path | None
+    ) -> OutputSummary | None:
+        criteria, references = self._experiment.criteria, dict[Against, Path | None]()
+        if own and criteria.golden_outputs:
+            references["golden"] = self._goldens.get("outputs")
+        is_wanted = named is None or criteria.precision != "untested"
+        if control and self._experiment.compares_control_outputs and is_wanted:
+            references["control"] = control / OUTPUT_FILE
+        if not references:
+            return named
+        from benchplan._formats.outputs.named import add_result_npy
 
-        path = self.latest["treatment"] / OUTPUT_FILE
-        return summarize_output(path, reference, against, self._experiment.criteria.precision)
+        summary, path = named or OutputSummary(), self.latest["treatment"] / OUTPUT_FILE
+        for against, reference in references.items():
+            add_result_npy(summary, path, against, reference, criteria.precision)
+        return summary
 
-    def _unjudged(self, results: Path, named: NamedOutputs | None) -> list[str]:
+    def _unjudged(self, results: Path, named: OutputSummary | None) -> list[str]:
         """Returns a message for each file that its author may believe to be judged."""
         criteria, messages = self._experiment.criteria, []
         by_control = self._experiment.compares_control_outputs and named is None

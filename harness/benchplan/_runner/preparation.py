@@ -21,7 +21,7 @@ from benchplan._environments.worker_python import survey
 from benchplan._model.experiment import Experiment
 from benchplan._model.health import Watch, no_watch
 from benchplan._model.observation import SideName
-from benchplan._model.series import PROCESS_MEMORY
+from benchplan._model.own_series import PROCESS_MEMORY
 from benchplan._model.side import SIDE_VARIABLE, command, fill, platform_variables
 from benchplan._model.verdict import Finding
 from benchplan._runner.job import SIDE_FOLDERS, Installation, Job, preparing

@@ -6,7 +6,7 @@ from benchplan._gate.trial import coin_tosses
 from benchplan._model.experiment import Experiment
 from benchplan._model.matching import identity
 from benchplan._model.observation import Observation, Referee, SideName
-from benchplan._model.series import HOST_CLOCK
+from benchplan._model.own_series import HOST_CLOCK
 from benchplan._sampling.launcher import Launcher
 
 # The share of the remaining time in which pairs may start. The rest is for a slow one.

@@ -28,6 +28,8 @@ _TOLERANCES = {
 }
 # Those suit values near 1. Below this magnitude, the default atol shrinks in proportion.
 _SMALL = 0.1
+# PlaidML's, for result.npy: rtol at `precision: low`, rtol otherwise, and atol.
+_LOW_PRECISION, _HIGH_PRECISION, _PLAIDML_ATOL = 0.2, 1e-4, 2e-5
 
 # Elements. The temporaries of so many stay in the CPU's cache.
 _BLOCK = 2**16
@@ -73,9 +75,29 @@ def difference(wanted: StoredArray, got: StoredArray, allowed: Closeness) -> Dif
             found.new_nonfinite += int(np.count_nonzero(~np.isfinite(right)))
             if gaps.max(initial=-1) > furthest:
                 at = int(gaps.argmax())
-                furthest, position, found.atol = gaps[at], int(wrong[at]), float(atols[at])
-                values = str(block.wanted[position]), str(block.got[position])
-                found.worst = Element(block.index_of(position), *values)
+                furthest, found.atol = gaps[at], float(atols[at])
+                found.worst = block.element(int(wrong[at]))
+    return found
+
+
+def plaidml_difference(wanted: StoredArray, got: StoredArray, precision: str) -> Difference:
+    """Holds each element to |wanted - got| <= atol + rtol * |got|. NaN never passes.
+
+    Integers and booleans must be equal, unless `precision` is low.
+    """
+    found = Difference(_LOW_PRECISION if precision == "low" else _HIGH_PRECISION, _PLAIDML_ATOL, 0)
+    if precision != "low" and (is_whole(wanted.dtype) or is_whole(got.dtype)):
+        found.rtol = found.atol = 0.0
+    wide, furthest = _wide_type(wanted.dtype, got.dtype), -1.0
+    with np.errstate(all="ignore"):
+        for block in paired_blocks(wanted, got):
+            left, right = block.wanted.astype(wide), block.got.astype(wide)
+            wrong = np.flatnonzero(~np.isclose(left, right, found.rtol, found.atol))
+            gaps = np.nan_to_num(np.abs(right[wrong] - left[wrong]), nan=np.inf, posinf=np.inf)
+            found.count += wrong.size
+            if gaps.max(initial=-1) > furthest:
+                furthest, found.worst = gaps.max(), block.element(int(wrong[gaps.argmax()]))
+    found.has_numbers = bool(found.count) or has_finite(wanted)
     return found
 
 
@@ -141,9 +163,10 @@ class Block(NamedTuple):
     order: Literal["C", "F"] = "C"
     start: int = 0
 
-    def index_of(self, position: int) -> list[int]:
+    def element(self, position: int) -> Element:
         inside = np.unravel_index(self.start + position, self.shape, self.order)
-        return [first + int(step) for first, step in zip(self.corner, inside, strict=True)]
+        index = [first + int(step) for first, step in zip(self.corner, inside, strict=True)]
+        return Element(index, str(self.wanted[position]), str(self.got[position]))
 
 
 def paired_blocks(wanted: StoredArray, got: StoredArray) -> Iterator[Block]:

@@ -1,4 +1,4 @@
-"""Holds a launch's named outputs against their references.
+"""Holds a launch's outputs against their references.
 
 An output's reference is the one that the workload computed, else the golden, else the control's.
 """
@@ -10,30 +10,24 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
-
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_json
 from benchplan._formats.outputs.arrays import (
-    Array,
     ArrayError,
     Output,
     Outputs,
     StoredArray,
     dtype_named,
-    is_whole,
     read_npy,
     read_outputs,
 )
 from benchplan._formats.outputs.closeness import (
     difference,
-    has_finite,
     is_narrowed,
     is_wider,
-    paired_blocks,
+    plaidml_difference,
 )
 from benchplan._model.experiment import Experiment
-from benchplan._model.observation import Mismatch, OutputReference, OutputSummary
 from benchplan._model.outputs import (
     CALLS_FOLDER,
     DTYPES,
@@ -42,15 +36,13 @@ from benchplan._model.outputs import (
     Against,
     Closeness,
     Layout,
-    NamedOutputs,
     OutputComparison,
+    OutputSummary,
     output_key,
     output_matches,
 )
 from benchplan._model.references import Role
-
-_ABSOLUTE_TOLERANCE = 2e-5
-_HIGH_PRECISION, _LOW_PRECISION = 1e-4, 0.2
+from benchplan._model.report import OUTPUT_FILE
 
 
 def summarize_named(
@@ -60,7 +52,7 @@ def summarize_named(
     control: Path | None,
     own: bool,
     varied: Collection[str] = (),
-) -> NamedOutputs:
+) -> OutputSummary:
     """Compares the outputs in the treatment's `results`.
 
     Args:
@@ -69,7 +61,7 @@ def summarize_named(
         own: The launch is the treatment's, so the other references are to be compared now.
         varied: The names of the series whose calls each have other arguments.
     """
-    summary, rules = NamedOutputs(), experiment.criteria.closeness
+    summary, rules = OutputSummary(), experiment.criteria.closeness
     golden, dtypes = stored.get("named_outputs"), stored.get("dtypes")
     # Else only `compare_outputs` asks for them, and there are no goldens either.
     references = results / REFERENCES_FOLDER if experiment.criteria.outputs else None
@@ -102,6 +94,7 @@ def summarize_named(
         except ArrayError as error:
             summary.problem = str(error)
             summary.problem_is_golden = any(map(error.path.is_relative_to, stored.values()))
+    summary.has_files = bool(summary.names or summary.problem)
     return summary
 
 
@@ -187,51 +180,32 @@ def _compare(
     return OutputComparison(output.name, against, wanted.layout, got.layout, found)
 
 
-def summarize_output(
-    path: Path, reference: Path | None, against: OutputReference, precision: str
-) -> OutputSummary:
+def add_result_npy(
+    summary: OutputSummary, path: Path, against: Against, reference: Path | None, precision: str
+) -> None:
+    """Adds PlaidML's one output, which lies outside `outputs` and has a rule of its own."""
+    summary.has_files |= path.exists()
+    try:
+        got = read_result_npy(path)
+        if reference and reference.exists():
+            wanted = read_npy(reference)
+            found = (
+                plaidml_difference(wanted, got, precision) if wanted.shape == got.shape else None
+            )
+            row = OutputComparison(OUTPUT_FILE, against, wanted.layout, got.layout, found)
+            summary.comparisons.append(row)
+        elif against == "control":
+            summary.new.append(OUTPUT_FILE)
+    except ArrayError as error:
+        if not summary.problem:
+            summary.problem = str(error)
+            summary.problem_is_golden = against == "golden" and error.path != path
+
+
+def read_result_npy(path: Path) -> StoredArray:
+    """Raises ArrayError unless it holds values."""
     if not path.exists():
-        message = f"the workload wrote no {path.name}; write it, or set `precision: untested`"
-        return OutputSummary(against, problem=message)
-    try:
-        current = read_npy(path)
-    except ArrayError as error:
-        return OutputSummary(against, problem=str(error))
-    if reference is None:
-        return OutputSummary(against, current.shape)
-    try:
-        wanted = read_npy(reference)
-    except ArrayError as error:
-        return OutputSummary(against, current.shape, reference_problem=str(error))
-    found = _mismatch(wanted, current, precision) if wanted.shape == current.shape else None
-    if wanted.size and not found and not has_finite(wanted):
-        problem = f"{path.name} cannot be judged: the {against} has no finite element"
-        return OutputSummary(against, current.shape, reference_problem=problem)
-    return OutputSummary(against, current.shape, reference_shape=wanted.shape, mismatch=found)
-
-
-def _mismatch(wanted: StoredArray, current: StoredArray, precision: str) -> Mismatch | None:
-    """Holds `current` to |wanted - current| <= atol + rtol * |current|. NaN never passes.
-
-    Integers and booleans must be equal, unless `precision` is low.
-    """
-    exact = precision != "low" and (is_whole(wanted.dtype) or is_whole(current.dtype))
-    relative = _LOW_PRECISION if precision == "low" else _HIGH_PRECISION
-    rule = "exactly" if exact else f"at {'low' if precision == 'low' else 'high'} precision"
-    wrong, first = 0, None
-    for block in paired_blocks(wanted, current):
-        left, right = block.wanted, block.got
-        bad = left != right if exact else _far_apart(left, right, relative)
-        if first is None and bad.any():
-            position = int(bad.argmax())
-            expected = f"{left[position]!s} at {block.index_of(position)}, {rule}"
-            first = expected, str(right[position])
-        wrong += int(bad.sum())
-    return Mismatch(wrong, *first) if first else None
-
-
-def _far_apart(wanted: Array, current: Array, relative: float) -> Array:
-    wide = np.result_type(np.float64, wanted.dtype, current.dtype)
-    with np.errstate(all="ignore"):
-        close = np.isclose(wanted.astype(wide), current.astype(wide), relative, _ABSOLUTE_TOLERANCE)
-    return np.asarray(~close)
+        raise ArrayError(path, "the workload did not write it; do, or set `precision: untested`")
+    if not (array := read_npy(path)).size:
+        raise ArrayError(path, f"it has shape {array.shape}, and so no values")
+    return array

@@ -8,17 +8,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchplan._model.matching import identity
-from benchplan._model.series import (
-    FAILED,
-    MAX_SAMPLES,
-    MAX_SERIES,
-    MAX_TEXT,
-    PASSED,
-    Check,
-    Series,
-    first_call,
-    host_series,
-)
+from benchplan._model.own_series import first_call, host_series
+from benchplan._model.series import FAILED, MAX_SAMPLES, MAX_SERIES, MAX_TEXT, PASSED, Check, Series
 from benchplan._sampling.bench.channel import Checked, ProtocolError, Refusal, Time, Value
 from benchplan.bench._pacing import median
 from benchplan.bench._rates import rates

@@ -18,7 +18,7 @@ from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
-from benchplan._model.series import DEVICE_CLOCK, HOST_CLOCK
+from benchplan._model.own_series import DEVICE_CLOCK, HOST_CLOCK
 from benchplan._model.statistics import percentile, turn_differences, turns_ratio
 from benchplan._sampling.bench.conversation import Conversation, SeriesLost
 from benchplan._sampling.bench.notes import Samples

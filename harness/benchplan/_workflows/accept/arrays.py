@@ -16,10 +16,15 @@ from benchplan._formats.outputs.arrays import (
     read_outputs,
 )
 from benchplan._formats.outputs.closeness import has_finite, has_nan, is_narrowed
-from benchplan._formats.outputs.named import compare_all, read_dtypes, summarize_output
-from benchplan._judge.correctness import comparison_finding, has_failed, output_finding
+from benchplan._formats.outputs.named import (
+    add_result_npy,
+    compare_all,
+    read_dtypes,
+    read_result_npy,
+)
+from benchplan._judge.correctness import comparison_finding, has_failed
 from benchplan._model.case import Criteria
-from benchplan._model.outputs import DTYPES, OUTPUTS_FOLDER, Dtypes, output_key
+from benchplan._model.outputs import DTYPES, OUTPUTS_FOLDER, Dtypes, OutputSummary, output_key
 from benchplan._model.report import OUTPUT_FILE
 from benchplan._results.result import Result
 from benchplan._workflows.accept.update import (
@@ -37,19 +42,20 @@ def outputs_update(
 ) -> Update:
     """Works out the change to `path`. `golden` is the file now in force, if there is one."""
     with on_disk(result, OUTPUT_FILE) as file:
-        own = summarize_output(file, file, "golden", criteria.precision)
-        if flaw := output_finding(own):
-            # Only NaN differs from itself.
-            raise Refusal(f"{OUTPUT_FILE} holds NaN" if own.mismatch else flaw.message)
+        own, summary = read_result_npy(file), OutputSummary()
+        if has_nan(own) or not has_finite(own):
+            raise Refusal(f"{OUTPUT_FILE} holds NaN, or no finite element")
         # Not taken from the report, which may have been judged against another folder.
-        difference = output_finding(summarize_output(file, golden, "golden", criteria.precision))
+        add_result_npy(summary, file, "golden", golden, criteria.precision)
+    findings = filter(None, map(comparison_finding, summary.comparisons))
+    difference = summary.problem or next((finding.message for finding in findings), "")
     if golden and not difference:
         return Update(path, [])
     if not policy.replace_outputs and not criteria.correct:
         return Update(path, ["not taken, as the plan says `correct: no`"])
     if not policy.replace_outputs and difference:
-        raise Refusal.of_outputs(difference.message)
-    change = difference.message if difference else f"outputs of shape {own.shape}"
+        raise Refusal.of_outputs(difference)
+    change = difference or f"outputs of shape {own.shape}"
     return Update(path, [change], lambda: result.open(OUTPUT_FILE))
 
 
@@ -57,7 +63,7 @@ def named_output_updates(
     criteria: Criteria, result: Result, folder: Path, golden: Path | None, policy: Policy
 ) -> list[Update]:
     """Works out the changes to `folder`. `golden` is the one now in force, if there is one."""
-    rows = result.report.outputs
+    rows = [row for row in result.report.outputs if row.name != OUTPUT_FILE]
     checked = {output_key(row.name) for row in rows if row.against == "computed"}
     with contextlib.ExitStack() as stack:
         outputs = read_outputs(stack.enter_context(folder_on_disk(result, OUTPUTS_FOLDER)), stack)
