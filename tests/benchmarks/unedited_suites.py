@@ -21,7 +21,8 @@ from tests.support.suites import compile_with_google_benchmark, installed
 _SOURCES = Path(__file__).parent / "suites"
 _SIZE, _LARGE_SIZE = 20, 200
 _TOLERANCE = 0.05
-_ROWS = ("quiet", "load", "large")
+# An unchanged build is tried once in so many trials of the slower, as only its time has a target.
+_UNCHANGED_EVERY = 5
 
 
 class Condition(NamedTuple):
@@ -138,8 +139,8 @@ _TOOLS: dict[str, type[Tool]] = {"google": GoogleBenchmark, "pytest": PytestBenc
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the part `suites`")
     group.add_argument("--tool", choices=_TOOLS, action="append", help="default: both")
-    group.add_argument("--rows", choices=_ROWS, action="append", help="default: all")
-    group.add_argument("--trials", type=int, help="for each share; default: 100, or 20 of pytest")
+    group.add_argument("--machine", choices=_CONDITIONS, action="append", help="default: both")
+    group.add_argument("--trials", type=int, help="of the slowdown; default: 100, or 20 of pytest")
     group.add_argument("--plain-runs", type=int, default=2, help="unchanged; one more is slower")
 
 
@@ -148,12 +149,9 @@ def measure(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
         (folder / key).mkdir()
         tool = _TOOLS[key](folder / key)
         trials = args.trials or (100 if key == "google" else 20)
-        for rows in args.rows or _ROWS:
-            if rows in _CONDITIONS:
-                with _CONDITIONS[rows].surroundings():
-                    yield from _beside_plain_runs(tool, _CONDITIONS[rows], trials, args.plain_runs)
-            else:
-                yield _growth(tool)
+        for condition in map(_CONDITIONS.__getitem__, args.machine or _CONDITIONS):
+            with condition.surroundings():
+                yield from _beside_plain_runs(tool, condition, trials, args.plain_runs)
 
 
 def _beside_plain_runs(tool: Tool, condition: Condition, trials: int, runs: int) -> Iterator[Row]:
@@ -162,12 +160,14 @@ def _beside_plain_runs(tool: Tool, condition: Condition, trials: int, runs: int)
     plain, unchanged, slower = [], [], []
     for number, path in enumerate(files):
         plain.append(tool.plain_run(path, tool.slower if number == runs else ""))
-        for _ in range(number, trials, len(files)):
-            unchanged.append(tool.verdict())
+        for trial in range(number, trials, len(files)):
+            if trial % _UNCHANGED_EVERY == 0:
+                unchanged.append(tool.verdict())
             slower.append(tool.verdict(tool.slower))
     where = f"{tool.name}, {condition.name}"
     yield _time_row(f"{where}: unchanged", unchanged, plain, condition.most_unchanged)
     yield _time_row(f"{where}: one is 10% slower", slower, plain, condition.most_slower)
+    yield _growth(where, tool.verdict(size=_LARGE_SIZE), unchanged)
     alarms = [bool(tool.own_comparison(files[0], path)) for path in files[1:-1]]
     reds = [outcome.red for outcome in unchanged]
     yield Row(f"{where}: red though unchanged; its own comparison", _share(reds), _share(alarms))
@@ -211,16 +211,15 @@ def _accuracy(tool: Tool, outcomes: list[Outcome], plain: list[dict[str, float]]
     )
 
 
-def _growth(tool: Tool) -> Row:
-    before, large, after = (tool.verdict(size=size).seconds for size in (_SIZE, _LARGE_SIZE, _SIZE))
-    small, most = mean([before, after]), _LARGE_SIZE / _SIZE
+def _growth(where: str, large: Outcome, outcomes: list[Outcome]) -> Row:
+    small, most = mean(outcome.seconds for outcome in outcomes), _LARGE_SIZE / _SIZE
     return Row(
-        f"{tool.name}, quiet: {_LARGE_SIZE} unchanged benchmarks; {_SIZE}",
-        f"{large:.1f} s (n=1)",
-        f"{small:.1f} s (n=2)",
-        f"{large / small:.1f}x",
+        f"{where}: {_LARGE_SIZE} unchanged benchmarks; {_SIZE}",
+        f"{large.seconds:.1f} s (n=1{', red' * large.red})",
+        f"{small:.1f} s (n={len(outcomes)})",
+        f"{large.seconds / small:.1f}x",
         f"at most {most:g}x",
-        large / small <= most,
+        large.seconds / small <= most and not large.red,
     )
 
 

@@ -28,11 +28,11 @@ from benchplan.bench._pacing import Batch, median
 _FEWEST_TURNS, _MOST_TURNS = 12, 200
 # A cost that comes in every tenth call shows only in so many. They may take so many seconds.
 _FEWEST_CALLS, _LONGEST_SECONDS = 10, 20.0
-# Turns end once their ratio lies so many standard errors from the zone, in tolerances, where a
-# little more noise could change what the gate makes of it. They also end once it is very precise.
+# Turns end once their ratio lies so many standard errors from the tolerance.
 _CLEAR_ERRORS = 2.5
-_DOUBTFUL = (0.6, 1.0)
-_PRECISE = 0.1
+# In tolerances: below it, the ratio must also be one that counts for `same`. And an error that is
+# too small to be worth more turns.
+_HARMLESS, _PRECISE = 0.6, 0.1
 # The median's standard error, for normal noise, is so many MADs over the root of the count.
 _MEDIAN_ERROR = 1.253 * 1.483
 # A batch starts with untimed calls, to wake its threads and refill the caches. They are lost in a
@@ -237,8 +237,8 @@ def _is_clear(values: list[list[float]], tolerance: float) -> bool:
     middle = percentile(differences, 50)
     spread = percentile(sorted(abs(difference - middle) for difference in differences), 50)
     error = _MEDIAN_ERROR * spread / math.sqrt(len(differences))
-    low, high = (edge * tolerance for edge in _DOUBTFUL)
-    is_clear = not low - _CLEAR_ERRORS * error < abs(middle) < high + _CLEAR_ERRORS * error
+    is_doubtful = _HARMLESS * tolerance < abs(middle) < tolerance
+    is_clear = abs(abs(middle) - tolerance) > _CLEAR_ERRORS * error and not is_doubtful
     return is_clear or error <= _PRECISE * tolerance
 
 

@@ -39,8 +39,8 @@ class _Run(NamedTuple):
     warms_up: bool = True
 
 
-_SHORT, _LONG = _Run("short", 0.01), _Run("long", 0.14)
-_SHORT_DUET, _LONG_DUET = _Run("short", 0.04, duet=True), _Run("long", 0.14, duet=True)
+_SHORT, _LONG = _Run("short", 0.01), _Run("long", 0.12)
+_SHORT_DUET, _LONG_DUET = _Run("short", 0.03, duet=True), _Run("long", 0.12, duet=True)
 # For those with iterations of their own, which a warm-up would change; and so for the first pair.
 _COLD = _SHORT._replace(warms_up=False)
 _LEAST_SECONDS = 0.005
@@ -49,7 +49,7 @@ _ONE_CALL = "1e-9"
 # In tolerances: a ratio below this is harmless.
 _NEAR = 0.6
 # Ratios of a slowdown are alike if they differ by no more than this share of it.
-_ALIKE = 0.3
+_ALIKE = 0.4
 # A first few short runs may disagree with the long one by chance, and are cheaper to repeat.
 _SHORT_TRIES = 4
 _MOST_SPOILED_DUETS = 2
@@ -110,6 +110,16 @@ class _Benchmark:
         self.ratios[run.length].append(math.log(seconds[1] / seconds[0]))
         return True
 
+    def is_telling(self, run: _Run) -> bool:
+        """Whether the pair just noted counts towards an early `same`, or against it.
+
+        The two that settle a series must not both be short. And a run alone is too noisy to count
+        against a benchmark whose duets are yet to come; the gate still weighs it.
+        """
+        if not run.duet and self.suits_duet and abs(self.ratios[run.length][-1]) > self._near:
+            return False
+        return self.is_fixed or bool(self.ratios["long"]) or len(self.ratios["short"]) == 1
+
     def _needs_long_run(self) -> bool:
         if not (self.ratios["long"] and self.ratios["short"]):
             return bool(self.ratios["short"])
@@ -119,7 +129,8 @@ class _Benchmark:
         if len(self.ratios["long"]) == 1:
             return True
         is_alike = abs(long - short) < _ALIKE * long
-        return not is_alike and not (short > self._near and len(self.ratios["short"]) == 1)
+        may_agree = short > self._near and len(self.ratios["short"]) < _SHORT_TRIES
+        return not (is_alike or may_agree)
 
 
 class GoogleBenchmark(Suite):
@@ -207,9 +218,7 @@ class GoogleBenchmark(Suite):
         is_cold = not (run.warms_up or benchmark.is_fixed) and max(seconds) >= self._min_seconds
         if not is_cold and not benchmark.note(run, seconds, by_cpu):
             return False
-        # Two pairs in turns can settle a series, and they must not both be short.
-        counts = benchmark.is_fixed or benchmark.ratios["long"] or not benchmark.ratios["short"][1:]
-        in_turns = bool(counts) and None not in calm and not is_cold
+        in_turns = not is_cold and None not in calm and benchmark.is_telling(run)
         for side, time, source in zip(sides, times, sources, strict=True):
             values = source.values or [source.typical or 0]
             side[title] = replace(time, values=values, summary=source.summary, in_turns=in_turns)
