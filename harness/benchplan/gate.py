@@ -10,10 +10,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from benchplan._gate import trial as _schedule
 from benchplan._gate import trial as _trial
-from benchplan._gate import trial as _validation
-from benchplan._gate.budget import DEFAULT_FALSE_ALARM_RATE, DEFAULT_MAX_PAIRS, DEFAULT_TOLERANCE
+from benchplan._gate.budget import (
+    DEFAULT_FALSE_ALARM_RATE,
+    DEFAULT_MAX_PAIRS,
+    DEFAULT_TOLERANCE,
+    coin_tosses,
+)
 from benchplan._gate.evidence import Result
 
 __all__ = ["Result", "compare"]
@@ -45,15 +48,15 @@ def compare(
     Raises:
         ValueError: An option is out of range, or a sample is not a finite number above 0.
     """
-    _validation.check_options(tolerance, false_alarm_rate, max_pairs, max_seconds)
+    _trial.check_options(tolerance, false_alarm_rate, max_pairs, max_seconds)
     trial = _trial.Trial([_trial.Subject(higher_is_better)], tolerance, false_alarm_rate, max_pairs)
-    for control_first in _schedule.coin_tosses(max_seconds, seed):
+    for control_first in coin_tosses(max_seconds, seed):
         if control_first:
             old, new = control(), treatment()
         else:
             new, old = treatment(), control()
-        old = _validation.checked_sample(old, "the control")
-        new = _validation.checked_sample(new, "the treatment")
+        old = _trial.checked_sample(old, "the control")
+        new = _trial.checked_sample(new, "the treatment")
         trial.add({0: _trial.Sample(old, new)})
         if trial.finished:
             break

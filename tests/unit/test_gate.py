@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchplan import gate
-from benchplan._gate import trial
+from benchplan._gate import budget
 from benchplan._gate.evidence import Bettor
 from benchplan._gate.trial import Sample, Subject, Trial
 from benchplan._workflows.calibrate import detectable_slowdown
@@ -118,7 +118,7 @@ def test_bad_option_is_refused_before_any_launch(option, value):
 @pytest.mark.parametrize(("max_seconds", "pairs"), [(0, 1), (59, 2), (61, 3)])
 def test_no_pair_starts_that_would_overrun(monkeypatch, max_seconds, pairs):
     launches = []
-    monkeypatch.setattr(trial, "monotonic", lambda: 10.0 * len(launches))
+    monkeypatch.setattr(budget, "monotonic", lambda: 10.0 * len(launches))
 
     def launch():
         launches.append(1)

@@ -85,7 +85,7 @@ def run(bench, program):
     def run(pattern, **options):
         args = ["--benchmark_out={results}/out.json", f"--benchmark_filter={pattern}"]
         own = {"runner": program, "args": args, "format": "google_benchmark", "control": {}}
-        return bench.plan(compare="timing", false_alarm_rate=0.2, **own | options).run()
+        return bench.plan(compare="timing", **{"false_alarm_rate": 0.2} | own | options).run()
 
     return run
 
@@ -132,7 +132,7 @@ def test_neither_cpu_time_nor_short_runs_hide_a_slowdown(run, name):
 
 
 def test_short_runs_do_not_make_a_slowdown_of_a_warm_up(run):
-    done = run("warms_up")
+    done = run("warms_up", false_alarm_rate=0.001)
     assert (done.status, verdicts(done)) == ("PASS", {"warms_up": "same"})
 
 

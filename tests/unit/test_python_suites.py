@@ -172,6 +172,27 @@ def test_query(benchmark):
     assert (done.status, verdicts(done)) == ("PASS", {("test_query", "test_it.py"): "same"})
 
 
+def test_each_file_is_compiled_once_and_no_bytecode_is_left_beside_it(suite):
+    hook = "lambda event, args: event == 'compile' and note(os.path.basename(str(args[1])))"
+    spy = f"import os, sys\nfrom clock import note\nsys.addaudithook({hook})"
+    Path("conftest.py").write_text(CONFTEST + spy)
+    for side in "01":
+        Path(side).mkdir()
+        Path(side, "library.py").write_text(f"SIDE = '{side}'")
+    text = """
+from clock import *
+import sys
+sys.path.append(str(int(NEW)))
+import library
+def test_it(benchmark):
+    benchmark(work)
+    assert library.SIDE == str(int(NEW))
+"""
+    assert suite(text).status == "PASS"
+    assert (lines("notes").count("test_it.py"), lines("notes").count("library.py")) == (1, 2)
+    assert not list(Path().rglob("*.pyc"))
+
+
 def test_a_pedantic_call_that_fills_a_cache_is_not_timed_warm(suite):
     text = """
 import functools, pytest

@@ -22,7 +22,6 @@ from benchplan._environments import cache, store
 from benchplan._environments.archive import copy_in_parts, pack
 from benchplan._environments.bytecode import compile_tree
 from benchplan._environments.layout import ARCHIVE, DIGEST, MANIFEST, PREFIX_LENGTH
-from benchplan._environments.providers import PROVIDERS
 from benchplan._environments.recipe import Recipe
 
 # A path with this in it stays out of ~/.conda/environments.txt; mamba has no setting for that.
@@ -105,6 +104,9 @@ def _build(recipe: Recipe, install: Install, title: str, folder: Path, root: Pat
 
 
 def _install_with_provider(recipe: Recipe, prefix: Path, root: Path) -> dict[str, str]:
+    # `bootstrap` imports this module before there is any library but the standard one.
+    from benchplan._environments.providers import PROVIDERS
+
     packages = PROVIDERS[recipe.provider].build(recipe, prefix, root)
     python = prefix / "bin/python"
     if python.exists():

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import importlib.util
 import sys
-import traceback
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -122,6 +121,8 @@ def _load(code: Path, modified: int) -> Callable[[Path], Iterable[object] | None
 def _line_in(code: Path, error: BaseException) -> int | None:
     if isinstance(error, SyntaxError):
         return error.lineno
+    import traceback
+
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if frame.filename == str(code.absolute())]
     return lines[-1] if lines else None

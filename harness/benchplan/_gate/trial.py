@@ -3,17 +3,10 @@
 from __future__ import annotations
 
 import math
-import random
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from time import monotonic
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from benchplan._gate.evidence import Evidence, Result, fewest_pairs
-
-# The next pair is taken to last as long as the longest of so many before it. Not of all: the
-# first often pays for cold caches.
-_RECENT_PAIRS = 5
 
 
 class Subject(NamedTuple):
@@ -128,23 +121,6 @@ def _gravity(view: Evidence) -> tuple[bool, ...]:
         view.verdict == v for v in ("slower", "inconclusive", "faster")
     )
     return is_slower, view.looks_slower, is_open, not view.decided, is_faster
-
-
-def coin_tosses(max_seconds: float | None, seed: int | None = None) -> Iterator[bool]:
-    """Yields whether the control goes first, once for each pair that there is time for.
-
-    The first pair always runs.
-    """
-    coin = random.Random(seed)
-    deadline = math.inf if max_seconds is None else monotonic() + max_seconds
-    durations: deque[float] = deque(maxlen=_RECENT_PAIRS)
-    while True:
-        started = monotonic()
-        yield bool(coin.getrandbits(1))
-        now = monotonic()
-        durations.append(now - started)
-        if now + max(durations) >= deadline:
-            return
 
 
 def check_options(

@@ -1,12 +1,18 @@
-"""JUnit XML, for Bazel's test.xml and for a whole run."""
+"""JUnit XML, for Bazel's test.xml and for a whole run.
+
+It is written as text, since every test writes it, and an XML library takes longer to load.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from xml.etree import ElementTree
 
 from benchplan._base.markup import printable
 from benchplan._model.report import Report, outcome_of
+
+_MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
+# A parser turns these into spaces in an attribute.
+_BLANKS = str.maketrans({blank: f"&#{ord(blank)};" for blank in "\t\n\r"})
 
 
 def junit_xml(reports: Iterable[Report]) -> str:
@@ -15,21 +21,21 @@ def junit_xml(reports: Iterable[Report]) -> str:
     suites: dict[str, list[Report]] = {}
     for report in everything:
         suites.setdefault(report.case.suite, []).append(report)
-    root = _with_totals("testsuites", "benchplan", everything)
-    for name, members in suites.items():
-        suite = _with_totals("testsuite", name, members)
-        suite.extend(map(_test_case, members))
-        root.append(suite)
-    ElementTree.indent(root, space=" ")
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    members = [
+        _with_totals("testsuite", name, own, map(_test_case, own)) for name, own in suites.items()
+    ]
+    root = _with_totals("testsuites", "benchplan", everything, members)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{root}\n'
 
 
-def _element(tag: str, text: str = "", **attributes: object) -> ElementTree.Element:
-    """ElementTree would write control characters, which no XML may hold."""
-    values = {key: printable(str(value)) for key, value in attributes.items()}
-    element = ElementTree.Element(tag, values)
-    element.text = printable(text)
-    return element
+def _element(tag: str, content: str, **attributes: object) -> str:
+    """`content` is markup already."""
+    values = (f' {key}="{_text(value).translate(_BLANKS)}"' for key, value in attributes.items())
+    return f"<{tag}{''.join(values)}>{content}</{tag}>"
+
+
+def _text(value: object) -> str:
+    return printable(str(value)).translate(_MARKUP)
 
 
 def _outcome(report: Report) -> str:
@@ -39,10 +45,11 @@ def _outcome(report: Report) -> str:
     return "" if report.status == "PASS" else "skipped"
 
 
-def _with_totals(tag: str, name: str, reports: list[Report]) -> ElementTree.Element:
+def _with_totals(tag: str, name: str, reports: list[Report], children: Iterable[str]) -> str:
     outcomes = [_outcome(report) for report in reports]
     return _element(
         tag,
+        "\n".join(["", *children, ""]),
         name=name,
         tests=len(reports),
         failures=outcomes.count("failure"),
@@ -52,19 +59,17 @@ def _with_totals(tag: str, name: str, reports: list[Report]) -> ElementTree.Elem
     )
 
 
-def _test_case(report: Report) -> ElementTree.Element:
-    classname = f"{report.case.suite}.{report.case.workload}"
-    time = f"{report.elapsed:.3f}"
-    case = _element("testcase", name=report.title, classname=classname, time=time)
-    output = report.messages("note")
+def _test_case(report: Report) -> str:
+    content, output = "", report.messages("note")
     if report.flaky:
         output.insert(0, f"Flaky: passed on attempt {report.attempts}.")
     if outcome := _outcome(report):
-        case.append(_element(outcome, _details(report), message=_message(report)))
+        content += _element(outcome, _text(_details(report)), message=_message(report))
         output.append(report.log_tail)
     if text := "\n".join(filter(None, output)):
-        case.append(_element("system-out", text))
-    return case
+        content += _element("system-out", _text(text))
+    classname, time = f"{report.case.suite}.{report.case.workload}", f"{report.elapsed:.3f}"
+    return _element("testcase", content, name=report.title, classname=classname, time=time)
 
 
 def _message(report: Report) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
-import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -170,6 +169,8 @@ def _unused_wheels(job: Job, shard: int) -> list[Finding]:
 def _describe_abort(error: BaseException, log: Log) -> str:
     if isinstance(error, Stopped):
         return STOPPED
+    import traceback
+
     for line in traceback.format_exc().splitlines():
         log.say(line)
     return f"benchplan itself failed with {error!r}; the log has the traceback"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchplan._gate.trial import coin_tosses
+from benchplan._gate.budget import coin_tosses
 from benchplan._model.experiment import Experiment
 from benchplan._model.matching import identity
 from benchplan._model.observation import Observation, Referee, SideName

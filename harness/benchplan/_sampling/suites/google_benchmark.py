@@ -50,7 +50,7 @@ _ONE_CALL = "1e-9"
 _NEAR = 0.6
 # Ratios of a slowdown are alike if they differ by no more than this share of it.
 _ALIKE = 0.4
-# A first few short runs may disagree with the long one by chance, and are cheaper to repeat.
+# A first few short runs may disagree with the long one by chance, unless they all do.
 _SHORT_TRIES = 4
 _MOST_SPOILED_DUETS = 2
 # An iteration that spins until some moment gets there in the other side's slices too. That shows
@@ -125,7 +125,8 @@ class _Benchmark:
             return bool(self.ratios["short"])
         long, short = median(self.ratios["long"]), median(self.ratios["short"])
         if long < self._near:
-            return short >= self._near and len(self.ratios["short"]) >= _SHORT_TRIES
+            tries = 2 if min(self.ratios["short"]) >= self._near else _SHORT_TRIES
+            return short >= self._near and len(self.ratios["short"]) >= tries
         if len(self.ratios["long"]) == 1:
             return True
         is_alike = abs(long - short) < _ALIKE * long

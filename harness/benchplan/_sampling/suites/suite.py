@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import json
-from collections import defaultdict
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
 from benchplan._model.experiment import Experiment
-from benchplan._model.matching import plain_value
 from benchplan._model.observation import Observation
 from benchplan._model.series import Series
 from benchplan._sampling.command import Command
 from benchplan._sampling.process import LiveLaunch
-from benchplan.bench._adapting import WANTED
 
 IsOpen = Callable[[Series], bool]
 
@@ -48,73 +42,7 @@ def suite_for(experiment: Experiment) -> Suite:
 
         return GoogleBenchmark(experiment.tolerance_for, experiment.case.platform.gpu)
     if experiment.is_adapted:
+        from benchplan._sampling.suites.adapted import PytestBenchmark, Triton
+
         return PytestBenchmark() if experiment.sampling.driver == "pytest" else Triton()
     return Suite()
-
-
-class _Adapted(Suite):
-    def __init__(self) -> None:
-        self._given: list[Series] = []
-
-    def review(self, pair: list[Observation]) -> list[Observation]:
-        self._given = self._given or [series for item in pair for series in item.measured.series]
-        return pair
-
-
-class PytestBenchmark(_Adapted):
-    """Only the first pair runs every test, unless one turns out to need those that are left out."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._tests: list[str] = []
-        self._failed: set[str] = set()
-        self._needs_all = False
-
-    def choose(self, is_open: IsOpen) -> IsOpen:
-        wanted = [] if self._needs_all else filter(is_open, self._given)
-        self._tests = list(map(_test_of, wanted))
-        return is_open
-
-    def prepare(self, command: Command, stack: contextlib.ExitStack) -> Command:
-        if self._tests:
-            (command.private / WANTED).write_text(json.dumps(self._tests))
-        return command
-
-    def review(self, pair: list[Observation]) -> list[Observation]:
-        """A test that fails on both sides, and only once others are left out, is failed by us."""
-        failed = [{c.name for c in item.measured.checks if not c.passed} for item in pair]
-        is_narrowed = self._tests and len(pair) == 2
-        stranded = (failed[0] & failed[1]) - self._failed if is_narrowed else set()
-        self._failed = self._failed.union(*failed) - stranded
-        self._needs_all |= bool(stranded)
-
-        def reviewed(item: Observation) -> Observation:
-            series = [s for s in item.measured.series if _test_of(s) not in stranded]
-            checks = [check for check in item.measured.checks if check.name not in stranded]
-            return replace(item, measured=replace(item.measured, series=series, checks=checks))
-
-        return super().review(list(map(reviewed, pair)) if stranded else pair)
-
-
-def _test_of(series: Series) -> str:
-    return f"{series.params.get('module')}::{series.name}"
-
-
-class Triton(_Adapted):
-    """The series are those of the script's table, which spells a point's axes in its own way."""
-
-    def choose(self, is_open: IsOpen) -> IsOpen:
-        lines = defaultdict(list)
-        for series in self._given:
-            lines[series.name].append(series)
-
-        def is_point_open(asked: Series) -> bool:
-            cells = [series for series in lines[asked.name] if _agree(series, asked)]
-            return not cells or any(map(is_open, cells))
-
-        return is_point_open
-
-
-def _agree(one: Series, other: Series) -> bool:
-    shared = one.params.keys() & other.params.keys()
-    return all(plain_value(one.params[key]) == plain_value(other.params[key]) for key in shared)
