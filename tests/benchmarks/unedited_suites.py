@@ -5,11 +5,14 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
@@ -23,6 +26,8 @@ _SIZE, _LARGE_SIZE = 20, 200
 _TOLERANCE = 0.05
 # An unchanged build is tried once in so many trials of the slower, as only its time has a target.
 _UNCHANGED_EVERY = 5
+# One plain run's figures are off by more than 10% on a shared machine, so many brief ones serve.
+_BRIEF_RUNS = 20
 
 
 class Condition(NamedTuple):
@@ -42,7 +47,7 @@ _CONDITIONS = {
 
 
 class Outcome(NamedTuple):
-    """`named` are the benchmarks that were called slower, and `times` the treatment's, by name."""
+    """`named` are the benchmarks that were called slower, and `times` the control's, by name."""
 
     seconds: float
     red: bool
@@ -57,6 +62,8 @@ class Tool(ABC):
     format: str
     slower: str
     out_flag: str
+    brief_flag: str
+    trials: int
     command: list[str]
 
     def __init__(self, folder: Path) -> None:
@@ -66,12 +73,17 @@ class Tool(ABC):
     def own_comparison(self, old: Path, new: Path) -> list[str]:
         """Returns the benchmarks that the tool itself finds slower by more than the tolerance."""
 
-    def plain_run(self, out: Path, slower: str = "", size: int = _SIZE) -> float:
-        variables = {"SIZE": str(size), "SLOWER": slower}
-        command = [*self.command, f"{self.out_flag}={out}"]
+    def plain_run(self, out: Path, slower: str, *flags: str) -> float:
+        variables = {"SIZE": str(_SIZE), "SLOWER": slower}
+        command = [*self.command, f"{self.out_flag}={out}", *flags]
         started = time.perf_counter()
         subprocess.run(command, cwd=self.folder, env=variables, capture_output=True, check=True)
         return time.perf_counter() - started
+
+    def brief_times(self) -> dict[str, float]:
+        with tempfile.TemporaryDirectory() as folder:
+            self.plain_run(Path(folder, "out.json"), "", self.brief_flag)
+            return _times(Path(folder, "out.json"))
 
     def verdict(self, slower: str = "", size: int = _SIZE) -> Outcome:
         """The seconds are those of the whole command. Every option of the gate is its default."""
@@ -84,25 +96,31 @@ class Tool(ABC):
         }
         suite = {"platforms": {"cpu": {}}, "workloads": {"w": workload}}
         plan = {"PLATFORMS": {"cpu": {}}, "SUITES": {"s": suite}}
-        (self.folder / "plan.yml").write_text(json.dumps(plan))
-        command = [sys.executable, "-m", "benchplan", "run", "plan.yml", "s/w/cpu", "--out", "out"]
+        own = Path(tempfile.mkdtemp(dir=self.folder))
+        (own / "plan.yml").write_text(json.dumps(plan))
+        command = [sys.executable, "-m", "benchplan", "run", f"{own.name}/plan.yml", "s/w/cpu"]
+        command += ["--out", str(own / "out")]
+        variables = {**os.environ, "BENCHPLAN_LEASES": str(own / "leases")}
         started = time.perf_counter()
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=self.folder, env=variables, capture_output=True, text=True
+        )
         seconds = time.perf_counter() - started
-        (path,) = self.folder.glob("out/**/report.json")
+        (path,) = own.glob("out/**/report.json")
         rows = json.loads(path.read_text())["comparisons"]
         if len(rows) != size:
             raise RuntimeError(
                 f"{self.name} gave {len(rows)} verdicts:\n{done.stdout}{done.stderr}"
             )
         named = [row["name"] for row in rows if row["verdict"] == "slower"]
-        times = {row["name"]: row["current"] for row in rows}
+        times = {row["name"]: row["reference"] for row in rows}
         return Outcome(seconds, done.returncode != 0, named, times)
 
 
 class GoogleBenchmark(Tool):
     name, format = "Google Benchmark", "google_benchmark"
-    slower, out_flag = "sort/48", "--benchmark_out"
+    slower, trials = "sort/48", 100
+    out_flag, brief_flag = "--benchmark_out", "--benchmark_min_time=0.1s"
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -120,7 +138,8 @@ class GoogleBenchmark(Tool):
 
 class PytestBenchmark(Tool):
     name, format = "pytest-benchmark", "pytest_benchmark"
-    slower, out_flag = "test[count-48]", "--benchmark-json"
+    slower, trials = "test[count-48]", 20
+    out_flag, brief_flag = "--benchmark-json", "--benchmark-max-time=0.1"
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -141,6 +160,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--tool", choices=_TOOLS, action="append", help="default: both")
     group.add_argument("--machine", choices=_CONDITIONS, action="append", help="default: both")
     group.add_argument("--trials", type=int, help="of the slowdown; default: 100, or 20 of pytest")
+    group.add_argument("--jobs", type=int, default=1, help="trials at once, which adds to the load")
     group.add_argument("--plain-runs", type=int, default=2, help="unchanged; one more is slower")
 
 
@@ -148,26 +168,33 @@ def measure(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
     for key in args.tool or _TOOLS:
         (folder / key).mkdir()
         tool = _TOOLS[key](folder / key)
-        trials = args.trials or (100 if key == "google" else 20)
         for condition in map(_CONDITIONS.__getitem__, args.machine or _CONDITIONS):
             with condition.surroundings():
-                yield from _beside_plain_runs(tool, condition, trials, args.plain_runs)
+                yield from _beside_plain_runs(tool, condition, args)
 
 
-def _beside_plain_runs(tool: Tool, condition: Condition, trials: int, runs: int) -> Iterator[Row]:
+def _beside_plain_runs(tool: Tool, condition: Condition, args: argparse.Namespace) -> Iterator[Row]:
     """The plain runs are spread among the trials, so that a change in the machine meets both."""
+    trials, runs = args.trials or tool.trials, args.plain_runs
     files = [tool.folder / f"plain{number}.json" for number in range(runs + 1)]
-    plain, unchanged, slower = [], [], []
-    for number, path in enumerate(files):
-        plain.append(tool.plain_run(path, tool.slower if number == runs else ""))
-        for trial in range(number, trials, len(files)):
-            if trial % _UNCHANGED_EVERY == 0:
-                unchanged.append(tool.verdict())
-            slower.append(tool.verdict(tool.slower))
+    plain_runs, same, changed, glances = [], [], [], []
+    with ThreadPoolExecutor(args.jobs) as pool:
+        for number, path in enumerate(files):
+            plain_runs.append(pool.submit(tool.plain_run, path, tool.slower * (number == runs)))
+            for trial in range(number, trials, len(files)):
+                if trial % _UNCHANGED_EVERY == 0:
+                    same.append(pool.submit(tool.verdict))
+                changed.append(pool.submit(tool.verdict, tool.slower))
+                if condition is _CONDITIONS["quiet"] and trial < _BRIEF_RUNS:
+                    glances.append((changed[-1], pool.submit(tool.brief_times)))
+            if number == runs // 2:
+                large = pool.submit(tool.verdict, size=_LARGE_SIZE)
+    plain = [run.result() for run in plain_runs]
+    unchanged, slower = ([trial.result() for trial in own] for own in (same, changed))
     where = f"{tool.name}, {condition.name}"
     yield _time_row(f"{where}: unchanged", unchanged, plain, condition.most_unchanged)
     yield _time_row(f"{where}: one is 10% slower", slower, plain, condition.most_slower)
-    yield _growth(where, tool.verdict(size=_LARGE_SIZE), unchanged)
+    yield _growth(where, large.result(), unchanged)
     alarms = [bool(tool.own_comparison(files[0], path)) for path in files[1:-1]]
     reds = [outcome.red for outcome in unchanged]
     yield Row(f"{where}: red though unchanged; its own comparison", _share(reds), _share(alarms))
@@ -180,8 +207,8 @@ def _beside_plain_runs(tool: Tool, condition: Condition, trials: int, runs: int)
         f"at least {condition.least_caught:.0%}",
         mean(caught) >= condition.least_caught,
     )
-    if condition is _CONDITIONS["quiet"]:
-        yield _accuracy(tool, unchanged, [_times(path) for path in files[:-1]])
+    if glances:
+        yield _accuracy(tool, [(ours.result().times, own.result()) for ours, own in glances])
 
 
 def _time_row(title: str, outcomes: list[Outcome], plain: list[float], most: float) -> Row:
@@ -196,11 +223,9 @@ def _time_row(title: str, outcomes: list[Outcome], plain: list[float], most: flo
     )
 
 
-def _accuracy(tool: Tool, outcomes: list[Outcome], plain: list[dict[str, float]]) -> Row:
-    ratios = [
-        median(outcome.times[name] for outcome in outcomes) / median(run[name] for run in plain)
-        for name in outcomes[0].times
-    ]
+def _accuracy(tool: Tool, runs: list[tuple[dict[str, float], dict[str, float]]]) -> Row:
+    """Takes our times and the tool's own, from runs next to each other."""
+    ratios = [median(ours[name] / own[name] for ours, own in runs) for name in runs[0][0]]
     return Row(
         f"{tool.name}, quiet: the times of {len(ratios)} series; the tool's own",
         "",

@@ -3,7 +3,7 @@ import pytest
 from benchplan._formats.reading import read
 from benchplan._model.matching import pair_up
 from benchplan._model.operators import end_to_end_kind
-from benchplan._workflows.accept.decision import merge
+from benchplan._workflows.accept.timing import merge
 from benchplan._workflows.accept.update import Policy, Refusal
 
 

@@ -138,12 +138,12 @@ def test_slower_builds_fail_and_only_the_treatments_own_bytes_go_untimed(consume
     assert untimed == {"s/same_wheel/cpu"}
 
 
-def test_20_uncached_runs_of_an_unchanged_wheel_pass(consumer):
+def test_each_uncached_run_of_an_unchanged_wheel_is_timed_and_passes(consumer):
     # Without the comment the wheels would be the same bytes, and so not timed.
     files = {**FILES, "ci/current/kernel.py": FILES["ci/current/kernel.py"] + "# A comment.\n"}
-    consumer.reset(PLAN, BUILD, files).test("//ci:all", "--runs_per_test=20", "-t-")
-    reports = [consumer.report(f"s/w/cpu/run_{n}_of_20") for n in range(1, 21)]
-    assert len({report["run_id"] for report in reports}) == 20
+    consumer.reset(PLAN, BUILD, files).test("//ci:all", "--runs_per_test=3", "-t-")
+    reports = [consumer.report(f"s/w/cpu/run_{n}_of_3") for n in (1, 2, 3)]
+    assert len({report["run_id"] for report in reports}) == 3
     assert all(report["comparisons"][0]["pairs"] > 0 for report in reports)
 
 

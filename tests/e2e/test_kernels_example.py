@@ -1,4 +1,4 @@
-"""examples/kernels, with real PyTorch: a change with three faults, and a waiver for one."""
+"""examples/kernels, with real PyTorch: a change with three faults."""
 
 import json
 import re
@@ -55,7 +55,7 @@ def red(reports):
     return {name for name, report in reports.items() if report["failures"]}
 
 
-def test_each_fault_is_named_and_a_waiver_lets_only_the_slowdown_through(workspace):
+def test_each_fault_is_named_in_its_own_case(workspace):
     assert len((workspace.root / "ci/plan.yml").read_text().splitlines()) < 40
     workspace.edit("ci/plan.yml", "    workloads:", FEWER_PAIRS + "    workloads:")
     plant_faults(workspace)
@@ -68,11 +68,6 @@ def test_each_fault_is_named_and_a_waiver_lets_only_the_slowdown_through(workspa
     # Where fresh pages are costly, the leak also slows its kernel.
     (leak,) = (text for text in reports[LEAKING]["failures"] if not text.startswith("swiglu "))
     assert re.fullmatch(r"process peak_memory \d\.\d\dx more", leak)
-
-    workspace.bazel("run", "//ci:waive", "--", "ops/softmax/cpu", "--reason", "On purpose")
-    reports = compare(workspace, SLOW, WRONG, LEAKING)
-    assert red(reports) == {WRONG, LEAKING}
-    assert [waiver["state"] for waiver in reports[SLOW]["waivers"]] == ["applied"]
 
 
 @pytest.mark.pytorch

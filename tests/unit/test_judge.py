@@ -74,7 +74,7 @@ def test_it_reads_no_file_and_changes_no_argument(everything, monkeypatch):
     [
         ("judge_stored_timing", ["timing was not judged"]),
         ("judge_outputs", ["not held against the golden"]),
-        ("judge_rows", ["the row of m"]),
+        ("judge_accuracy_table", ["the row of m"]),
         ("judge_patterns", ["'t' in `metrics`", "'*' in `direction`"]),
     ],
 )

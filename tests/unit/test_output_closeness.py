@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from benchplan._formats.outputs import closeness
 from benchplan._formats.outputs.arrays import ArrayError, read_outputs
-from benchplan._formats.outputs.named import compare_all
+from benchplan._formats.outputs.comparing import compare_all
 from benchplan._judge.correctness import comparison_finding
 from benchplan._model.outputs import Closeness
 from tests.support.outputs import safetensors, save

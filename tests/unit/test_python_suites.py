@@ -172,6 +172,19 @@ def test_query(benchmark):
     assert (done.status, verdicts(done)) == ("PASS", {("test_query", "test_it.py"): "same"})
 
 
+def test_a_slowdown_that_an_earlier_test_brings_about_is_not_lost_with_it(suite):
+    text = """
+from clock import *
+rows = []
+def test_load():
+    rows.append(1)
+def test_query(benchmark):
+    benchmark(work, 0.04 if NEW and rows else 0.02)
+"""
+    done = suite(text, false_alarm_rate=0.05)
+    assert (done.status, verdicts(done)) == ("FAIL", {("test_query", "test_it.py"): "slower"})
+
+
 def test_each_file_is_compiled_once_and_no_bytecode_is_left_beside_it(suite):
     hook = "lambda event, args: event == 'compile' and note(os.path.basename(str(args[1])))"
     spy = f"import os, sys\nfrom clock import note\nsys.addaudithook({hook})"

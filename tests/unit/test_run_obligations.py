@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support.plans import duration, kinds, lines, metric, wait_until
+from tests.support.plans import as_against_a_commit, duration, kinds, lines, metric, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -197,6 +197,18 @@ def test_every_launch_is_held_against_the_controls_outputs(bench, compare):
     done = bench.plan(script, compare=compare, repeat=3, control={"compare_outputs": True}).run()
     (failure,) = done.report["failures"]
     assert failure.startswith("in 1 of ") and "result.npy differs from the control's" in failure
+
+
+@pytest.mark.parametrize("theirs", ["true", "echo > $1/result.npy", "cp empty.npy $1/result.npy"])
+@pytest.mark.parametrize("is_commit", [False, True])
+def test_only_another_commit_may_give_no_result_npy(bench, monkeypatch, theirs, is_commit):
+    np.save("ours.npy", [1.0])
+    np.save("empty.npy", [])
+    if is_commit:
+        as_against_a_commit(monkeypatch, identical=False)
+    script = f'case $1 in */old) {theirs};; *) cp ours.npy "$1/result.npy";; esac\n'
+    done = bench.plan(script + duration(1), control={"compare_outputs": True}).run()
+    assert done.status == ("PASS" if is_commit else "ERROR"), done.out
 
 
 def test_judge_holds_outputs_against_the_control_that_a_run_left(bench):

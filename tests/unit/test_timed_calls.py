@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from benchplan import bench
-from benchplan._sampling.bench.timing import Stalls, Turn
+from benchplan._sampling.bench.timing import Stalls, TurnSeconds
 from benchplan.bench import _calls, _clocks
 from tests.support.plans import lines
 from tests.unit import test_turns
@@ -297,8 +297,8 @@ def test_other_stalls_cost_no_launch(plan, script):
 
 @pytest.mark.parametrize(("waited", "factor"), [(0, 1.9), (9, 1)])
 def test_time_without_a_cpu_is_no_stall(waited, factor):
-    steady = [Turn(1, 1, 0)] * 50
-    stalled = [*steady[:9], Turn(10, 10, waited)] * 5
+    steady = [TurnSeconds(1, 1, 0)] * 50
+    stalled = [*steady[:9], TurnSeconds(10, 10, waited)] * 5
     assert Stalls([steady, stalled], 0.05).factors == pytest.approx([1, factor])
 
 

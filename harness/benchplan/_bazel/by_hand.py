@@ -18,7 +18,7 @@ from benchplan._bazel.wiring import Wiring
 from benchplan._cli import explain as explain_command
 from benchplan._cli import shell as shell_command
 from benchplan._cli._case_options import add_case_choice, chosen_params
-from benchplan._cli._commit_options import add_exact_option, add_sourcing_options
+from benchplan._cli._commits import add_exact_option, add_sourcing_options
 from benchplan._cli.main import COMMANDS, split_off_command
 from benchplan._plan.loader import load_plan
 from benchplan._runner.job import Request

@@ -31,8 +31,10 @@ _OF_CACHES = re.compile(
     r"--(no)?(experimental_)?"
     r"(disk_cache|repository_cache|distdir|remote_(?!download)|credential_helper|google_|tls_)"
 )
-_PATHS = re.compile(r"--(disk_cache|repository_cache|distdir|google_credentials|tls_\w*(cate|key))")
-_CONFIG = "benchplan_caches"
+_CACHE_PATHS = re.compile(
+    r"--(disk_cache|repository_cache|distdir|google_credentials|tls_\w*(cate|key))"
+)
+_CACHE_CONFIG = "benchplan_caches"
 # How Bazel's client hands over each file that it read, and each word of a `test` line in them.
 _RC_FILE = re.compile(r"--rc_source=(?!client$)(.+)")
 _TEST_WORD = re.compile(r"--default_override=\d+:test(:[^=]+|)=(.*)", re.DOTALL)
@@ -69,8 +71,8 @@ _ABSENT = ("no such target", "BUILD file not found", "No repository visible", "i
 _Wanted = tuple[Literal["package", "bundle", "data"], str]
 
 
-class Settings(NamedTuple):
-    """Those in force for the user's tests, wherever they were given.
+class BazelSettings(NamedTuple):
+    """The flags and files in force for the user's tests, wherever they were given.
 
     Attributes:
         caches: The flags that name the disk, repository and remote caches, and how to reach them.
@@ -104,17 +106,17 @@ class Settings(NamedTuple):
         # Flags such as --remote_header=NAME=VALUE add up, and a name must not come twice.
         named = [flag.split("=")[:2] for flag in options if flag.count("=") > 1]
         caches = [flag for flag in self.caches if flag.split("=")[:2] not in named]
-        lines[f"build:{_CONFIG}"] = caches
+        lines[f"build:{_CACHE_CONFIG}"] = caches
         text = "\n".join(shlex.join([start, *rest]) for start, rest in lines.items())
         with scratch_folder() as scratch:
             rc = scratch / "bazelrc"  # On the command line, other users could read the keys.
             rc.write_bytes(os.fsencode(text))
-            last = [f"--config={_CONFIG}"] if caches else []
+            last = [f"--config={_CACHE_CONFIG}"] if caches else []
             yield [startup, f"--bazelrc={rc}", "build", *flags, *last]
 
 
 @functools.cache
-def settings_of(workspace: Path, *flags: str) -> Settings:
+def settings_of(workspace: Path, *flags: str) -> BazelSettings:
     options, words = _ask_test(workspace, [], list(flags))
     caches = [_from_anywhere(flag, workspace) for flag in options if _OF_CACHES.match(flag)]
     names = [match[1] for match in map(_RC_FILE.fullmatch, words) if match]
@@ -123,7 +125,9 @@ def settings_of(workspace: Path, *flags: str) -> Settings:
     listing = ["ls-files", "-z", "--recurse-submodules", "--", ".bazelrc", *inside]
     tracked = git("-C", str(workspace), *listing).split("\0")
     own = {workspace / name for name in [*tracked, ".bazelrc"]}
-    return Settings(workspace, caches, [file for file in dict.fromkeys(files) if file not in own])
+    return BazelSettings(
+        workspace, caches, [file for file in dict.fromkeys(files) if file not in own]
+    )
 
 
 def _ask_test(root: Path, startup: list[str], flags: list[str]) -> tuple[list[str], list[str]]:
@@ -144,7 +148,7 @@ def _ask_test(root: Path, startup: list[str], flags: list[str]) -> tuple[list[st
 
 def _from_anywhere(flag: str, workspace: Path) -> str:
     name, _, value = flag.partition("=")
-    if value and _PATHS.fullmatch(name):
+    if value and _CACHE_PATHS.fullmatch(name):
         return f"{name}={workspace / os.path.expanduser(value.replace('%workspace%', '.'))}"
     return flag.replace("%workspace%", str(workspace))
 
@@ -175,7 +179,7 @@ class CommitBuilder:
         )
 
     @property
-    def _settings(self) -> Settings:
+    def _settings(self) -> BazelSettings:
         return settings_of(self._wiring.workspace, *self._flags)
 
     def _circumstances(self) -> list[object]:

@@ -11,7 +11,7 @@ from benchplan._bazel.client import bazel, checked_flags, in_query, without_secr
 from benchplan._bazel.commit_build import CommitBuilder
 from benchplan._bazel.executor import BazelTests
 from benchplan._bazel.wiring import Wiring
-from benchplan._cli._commit_options import (
+from benchplan._cli._commits import (
     REPORT_FOLDER,
     add_exact_option,
     add_sourcing_options,

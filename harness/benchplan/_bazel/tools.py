@@ -7,7 +7,7 @@ import os
 from benchplan._base.atomic import write_json
 from benchplan._base.scratch import scratch_folder
 from benchplan._bazel.wiring import Wiring
-from benchplan._cli._commit_options import REPORT_FOLDER
+from benchplan._cli._commits import REPORT_FOLDER
 from benchplan._cli.main import main
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from benchplan._base.errors import InputError
 from benchplan._base.markup import warn
 from benchplan._base.scratch import remove, scratch_folder
-from benchplan._cli._commit_options import (
+from benchplan._cli._commits import (
     REPORT_FOLDER,
     add_exact_option,
     add_sourcing_options,

@@ -13,7 +13,7 @@ from benchplan._cli._case_options import (
     chosen_case,
     load_chosen_plan,
 )
-from benchplan._cli._commit_options import add_sourcing_options, sourcing_of
+from benchplan._cli._commits import add_sourcing_options, sourcing_of
 from benchplan._model.case import Case
 from benchplan._plan.plan import Plan
 from benchplan._workflows.bisect.conclusion import CONCLUSION, in_words

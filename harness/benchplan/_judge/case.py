@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from benchplan._judge.allowances import judge_limits, judge_quarantined_series, judge_waivers
-from benchplan._judge.checks import judge_checks, judge_rows, shown_checks
+from benchplan._judge.checks import judge_accuracy_table, judge_checks, shown_checks
 from benchplan._judge.correctness import judge_outputs, output_results
 from benchplan._judge.launches import (
     device_faults,
@@ -133,7 +133,7 @@ def _rule(record: Record) -> Ruling:
             Ruling(record.reference_problems("efficiency")),
             judge_outputs(record),
             judge_checks(record),
-            judge_rows(record),
+            judge_accuracy_table(record),
         ]
     )
     if not waived and lacks_the_workloads_series(record):

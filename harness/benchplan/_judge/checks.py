@@ -97,7 +97,7 @@ def _vanished(record: Record) -> list[Finding]:
     ]
 
 
-def judge_rows(record: Record) -> Ruling:
+def judge_accuracy_table(record: Record) -> Ruling:
     """Judges each launch's table on its own, so that no other launch fills its gaps."""
     experiment = record.experiment
     rows = [obligation for obligation in experiment.obligations if obligation.kind == "row"]

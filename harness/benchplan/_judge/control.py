@@ -174,7 +174,7 @@ def judge_paired_timing(record: Record) -> Ruling:
     results = paired.results()
     series_pairs = judged_pairs(record)
     rows = [
-        _compare(old, current, results.get(identity(current)) if current else None, experiment)
+        _gated_row(old, current, results.get(identity(current)) if current else None, experiment)
         for old, current in series_pairs
     ]
     by_total, unproved = paired.by_total(), _unproved(record, rows)
@@ -190,7 +190,7 @@ def judge_paired_timing(record: Record) -> Ruling:
     return ruling
 
 
-def _compare(
+def _gated_row(
     reference: Series | None, current: Series | None, result: Result | None, experiment: Experiment
 ) -> Comparison:
     row = compare_in(experiment, reference, current)

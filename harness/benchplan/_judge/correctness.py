@@ -62,7 +62,12 @@ def judge_outputs(record: Record) -> Ruling:
             is_excused or any(row.against == "control" for row in compared)
         ),
     }
-    discharged = [obligation for obligation, is_met in met.items() if is_met or is_red] + [
+    met = {obligation: is_met or is_red for obligation, is_met in met.items()}
+    # What is wrong with result.npy does not explain why there is no other output.
+    met[NAMED_OUTPUTS] &= any(item.names or item.problem for item in summaries) or any(
+        rows[0].name != OUTPUT_FILE for rows in groups
+    )
+    discharged = [obligation for obligation, is_met in met.items() if is_met] + [
         pattern
         for pattern in criteria.output_patterns
         if any(output_matches(name, pattern.subject) for name in names.values())

@@ -14,10 +14,6 @@ from benchplan._model.series import Check, Measurements, Series
 SideName = Literal["treatment", "control"]
 How = Literal["exited", "timeout", "abandoned", "unstarted"]
 
-BENCH_FILE = "bench.json"
-# The same, beside the files of a tool that was adapted. No reader of theirs takes this suffix.
-TURNS_FILE = "benchplan.turns"
-
 
 class Launch(Struct, frozen=True):
     """When a launch ran.
@@ -134,8 +130,13 @@ class Referee(Protocol):
 
 
 class BenchResults(Struct):
+    """What the runner itself measured in one launch, over the bench protocol."""
+
     bench_series: list[Series]
     checks: list[Check] = []
 
 
 BENCH_RESULTS = StoredFormat(BenchResults)
+BENCH_FILE = "bench.json"
+# Its name beside the files of a tool that was adapted. No reader of theirs takes this suffix.
+TURNS_FILE = "benchplan.turns"

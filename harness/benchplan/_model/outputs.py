@@ -1,4 +1,4 @@
-"""Named outputs: what a plan asks of them, and how a launch's differ from their references."""
+"""Outputs: what a plan asks of them, and how a launch's differ from their references."""
 
 from __future__ import annotations
 

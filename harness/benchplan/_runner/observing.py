@@ -155,7 +155,7 @@ class OutputObserver:
         is_required = experiment.criteria.named_outputs == "required"
         if not (is_required or golden or any(folder.is_dir() for folder in folders)):
             return None
-        from benchplan._formats.outputs.named import summarize_named
+        from benchplan._formats.outputs.comparing import summarize_named
 
         return summarize_named(experiment, results, self._goldens, control, own, varied)
 
@@ -170,11 +170,12 @@ class OutputObserver:
             references["control"] = control / OUTPUT_FILE
         if not references:
             return named
-        from benchplan._formats.outputs.named import add_result_npy
+        from benchplan._formats.outputs.comparing import add_result_npy
 
         summary, path = named or OutputSummary(), self.latest["treatment"] / OUTPUT_FILE
         for against, reference in references.items():
-            add_result_npy(summary, path, against, reference, criteria.precision)
+            may_be_new = against == "control" and self._experiment.against_commit
+            add_result_npy(summary, path, against, reference, criteria.precision, may_be_new)
         return summary
 
     def _unjudged(self, results: Path, named: OutputSummary | None) -> list[str]:

@@ -184,13 +184,13 @@ def _with_final_paths(finding: Finding, job: Job, out: Path) -> Finding:
     return replace(finding, message=message)
 
 
-class Outcome(NamedTuple):
+class Attempts(NamedTuple):
     verdict: Verdict
     attempts: int = 1
     flaky: bool = False
 
 
-def make_attempts(job: Job, shard: int, stage: Stage, hardware: str, log: Log) -> Outcome:
+def make_attempts(job: Job, shard: int, stage: Stage, hardware: str, log: Log) -> Attempts:
     experiment, root = job.experiment, job.installed["treatment"].root
     if stage.unfit:
         raise InputError("; ".join(stage.unfit))
@@ -218,7 +218,7 @@ def make_attempts(job: Job, shard: int, stage: Stage, hardware: str, log: Log) -
         log.say(f"{earlier[-1]}; trying again")
     verdict.findings += stage.warnings
     verdict.findings += [Finding("note", "flaky", message) for message in earlier]
-    return Outcome(verdict, len(earlier) + 1, flaky=bool(earlier) and not failed)
+    return Attempts(verdict, len(earlier) + 1, flaky=bool(earlier) and not failed)
 
 
 def _require_control(experiment: Experiment, launcher: Launcher, stage: Stage) -> None:

@@ -1,4 +1,4 @@
-"""Compares the checkout with its base, under Bazel or in place, and writes the report."""
+"""Compares the checkout with its base, under Bazel or in place, and writes compare.json."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ _NAMED = 8
 _UNSET = "its default"
 _NEW_ENVIRONMENT = "both sides ran in the new environment, so a change to it was not measured: {}"
 
-FILE = "compare.json"
+OUTCOME_FILE = "compare.json"
 # Of several, the first counts.
-_ORDER = ("not_built", "error", "wrong", "slower", "lost", "inconclusive", "excused", "passed")
+_OUTCOMES = ("not_built", "error", "wrong", "slower", "lost", "inconclusive", "excused", "passed")
 _SLOW_KINDS = ("performance", "direction", "waiver", "limit")
 _BY_KIND = dict.fromkeys(_SLOW_KINDS, "slower") | dict.fromkeys(WRONG_KINDS, "wrong")
 
@@ -358,23 +358,23 @@ def write_outcomes(
         if not result.unreachable:
             label = result.report.label or result.report.title
             words.setdefault(label, set()).update(
-                {"not_built"} if label in not_built else _words(result)
+                {"not_built"} if label in not_built else _outcomes_of(result)
             )
-    cases = {label: min(found, key=_ORDER.index) for label, found in words.items()}
+    cases = {label: min(found, key=_OUTCOMES.index) for label, found in words.items()}
     outcomes = [*cases.values(), *(["error"] if bad_plan else [])]
-    write_outcome(folder, commit, min(outcomes, key=_ORDER.index, default="error"), cases)
+    write_outcome(folder, commit, min(outcomes, key=_OUTCOMES.index, default="error"), cases)
 
 
 def write_outcome(folder: Path, commit: str, outcome: str, cases: dict[str, str]) -> None:
     content = {VERSION_KEY: 1, "outcome": outcome, "control_commit": commit, "cases": cases}
-    write_json(folder / FILE, content)
+    write_json(folder / OUTCOME_FILE, content)
 
 
-def _words(result: Result) -> set[str]:
+def _outcomes_of(result: Result) -> set[str]:
     report = result.report
     if not report.red:
         key = outcome_of(report).key
-        return {"passed" if report.status == "PASS" else key if key in _ORDER else "excused"}
+        return {"passed" if report.status == "PASS" else key if key in _OUTCOMES else "excused"}
     words = set()
     for finding in report.findings:
         if finding.kind == "inconclusive" or (finding.kind, finding.severity) == (

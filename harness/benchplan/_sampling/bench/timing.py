@@ -1,11 +1,4 @@
-"""Times one series: on one side alone, or on both in turns.
-
-A thread that is continued goes back to where it last ran. On a busy machine one process may so
-keep two threads on one core all its life, and read three times slower than its twin.
-
-The machine stalls a workload too. Two things tell its stalls from the function's own: Linux counts
-how long a thread was kept from a CPU, and the function's own recur all through the series.
-"""
+"""Times one series: on one side alone, or on both in turns."""
 
 from __future__ import annotations
 
@@ -122,7 +115,7 @@ class _Turns:
         self._sides, self._started = sides, monotonic()
         self._cpus: list[int] = []
         self._busy: list[dict[int, int]] = [{} for _ in sides]
-        self._turns: list[list[Turn]] = [[] for _ in sides]
+        self._turns: list[list[TurnSeconds]] = [[] for _ in sides]
         self._batches: list[list[Batch]] = [[] for _ in sides]
         self._spent = self._spent_checking = 0.0
         self._checks = 0
@@ -139,7 +132,7 @@ class _Turns:
             timed = batch.seconds / self.pace.calls
             calls = self.pace.calls + (untimed if batch.lead else 0)
             whole = (batch.seconds + batch.lead) / calls if counts_lead else timed
-            self._turns[number].append(Turn(timed, whole, batch.waited / calls))
+            self._turns[number].append(TurnSeconds(timed, whole, batch.waited / calls))
             self._batches[number].append(batch)
             self._spent += batch.wall
         is_cheap = self._spent_checking <= _CHECK_SHARE * (monotonic() - self._started)
@@ -292,7 +285,11 @@ def cpus_to_share(in_use: Iterable[int], allowed: Iterable[int]) -> list[int]:
 
 @contextlib.contextmanager
 def waking_on(cpus: Sequence[int], threads: Iterable[int]) -> Iterator[None]:
-    """Binds stopped threads only for the block, in which they are continued."""
+    """Binds stopped threads only for the block, in which they are continued.
+
+    A thread that is continued goes back to where it last ran. On a busy machine one process may so
+    keep two threads on one core all its life, and read three times slower than its twin.
+    """
     masks, free = {}, list(cpus)
     for tid in threads:
         with contextlib.suppress(OSError):
@@ -309,7 +306,7 @@ def waking_on(cpus: Sequence[int], threads: Iterable[int]) -> Iterator[None]:
                 os.sched_setaffinity(tid, allowed)
 
 
-class Turn(NamedTuple):
+class TurnSeconds(NamedTuple):
     """One side's seconds for one call: of its timed calls, of all, and without a CPU."""
 
     timed: float
@@ -318,9 +315,13 @@ class Turn(NamedTuple):
 
 
 class Stalls:
-    """Takes the turns of one side, or of two. Swapping those changes nothing but their order."""
+    """A cost that comes in only some calls, in the turns of one side or of two, in either order.
 
-    def __init__(self, sides: Sequence[list[Turn]], tolerance: float) -> None:
+    The machine stalls a workload too. Two things tell its stalls from the function's own: Linux
+    counts how long a thread was kept from a CPU, and the function's own recur all through.
+    """
+
+    def __init__(self, sides: Sequence[list[TurnSeconds]], tolerance: float) -> None:
         self._own = [_own_seconds(turns) for turns in sides]
         self._timed = timed = [[turn.timed for turn in turns] for turns in sides]
         self._typical = turns_ratio(*timed) if len(sides) == 2 else median(timed[0])
@@ -354,7 +355,7 @@ class Stalls:
         return (excess > self._limit) - (excess < -self._limit)
 
 
-def _own_seconds(turns: list[Turn]) -> list[float]:
+def _own_seconds(turns: list[TurnSeconds]) -> list[float]:
     """A wait may have fallen outside the clock, so it never takes a turn below the usual."""
     usual = median([turn.whole for turn in turns])
     return [max(turn.whole - turn.waited, min(turn.whole, usual)) for turn in turns]

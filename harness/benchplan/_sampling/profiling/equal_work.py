@@ -1,6 +1,6 @@
 """Has both sides do equal work under a profiler: the same calls, or the same iterations.
 
-The library runs for a fixed time, so the slower side does less work, and has the same profile.
+Google Benchmark runs for a fixed time, so a slower side would do less, and show the same profile.
 """
 
 from __future__ import annotations

@@ -25,7 +25,7 @@ from benchplan.bench._profiling import SUMMARIES, VARIABLE
 
 _OUTSIDE = "(outside any operator)"
 
-_STACKS = "stacks.txt"
+_PY_SPY_STACKS = "stacks.txt"
 _PY_SPY_HERTZ = 400
 _FRAME = re.compile(r";([^;]+?) \(([^;]*):\d+\)(?=;|$)")
 _STANDARD_LIBRARY = re.compile(r"^<frozen |/lib/python3[.\d]*t?/(?!(site|dist)-packages/)")
@@ -42,9 +42,9 @@ _COMPREHENSIONS = ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>")
 # With less of a launch in Python than this, the work is done by some other program.
 _LEAST_SHARE = 0.2
 
-_DATA, _TABLE = "perf.data", "functions.txt"
-_REMEDY = "install it on the machine, as with `apt install linux-perf`"
-_ROW = re.compile(r"^\s*(\d+)\s*\t(.*?)\s*\t\[.\] (.*?)\s*$", re.MULTILINE)
+_PERF_DATA, _PERF_TABLE = "perf.data", "functions.txt"
+_PERF_REMEDY = "install it on the machine, as with `apt install linux-perf`"
+_PERF_ROW = re.compile(r"^\s*(\d+)\s*\t(.*?)\s*\t\[.\] (.*?)\s*$", re.MULTILINE)
 _NO_SYMBOL = "(no symbol)"
 _PERF_HERTZ = 997
 _NANOSECOND = 1e-9
@@ -217,16 +217,16 @@ class PySpy(Profiler):
             "--full-filenames",
             f"--rate={_PY_SPY_HERTZ}",
         ]
-        output = ["--format=raw", f"--output={folder / _STACKS}"]
+        output = ["--format=raw", f"--output={folder / _PY_SPY_STACKS}"]
         return under([tool, "record", *flags, *output, "--"], command)
 
     def read(
         self, experiment: Experiment, command: Command, folder: Path, seconds: float
     ) -> Profile:
-        if not (folder / _STACKS).exists():
+        if not (folder / _PY_SPY_STACKS).exists():
             return {}
         samples: Counter[Spot] = Counter()
-        for line in (folder / _STACKS).read_text(errors="replace").splitlines():
+        for line in (folder / _PY_SPY_STACKS).read_text(errors="replace").splitlines():
             stack, _, count = line.rpartition(" ")
             is_timed = _TIMED.search(stack) and _FIRST_CALL not in stack
             counts = count.isdecimal() and (is_timed or not experiment.converses)
@@ -265,13 +265,17 @@ class Perf(Profiler):
     def wrap(self, command: Command, folder: Path) -> Command:
         # The clock, since virtual machines have no counters; its periods are nanoseconds.
         flags = ["--event=cpu-clock", f"--freq={_PERF_HERTZ}", "--no-buildid-cache", "--quiet"]
-        tool = [find_tool("perf", command, _REMEDY), "record", *flags]
-        return under([*tool, f"--output={folder / _DATA}", "--"], command)
+        tool = [find_tool("perf", command, _PERF_REMEDY), "record", *flags]
+        return under([*tool, f"--output={folder / _PERF_DATA}", "--"], command)
 
     def read(
         self, experiment: Experiment, command: Command, folder: Path, seconds: float
     ) -> Profile:
-        report = [find_tool("perf", command, _REMEDY), "report", f"--input={folder / _DATA}"]
+        report = [
+            find_tool("perf", command, _PERF_REMEDY),
+            "report",
+            f"--input={folder / _PERF_DATA}",
+        ]
         report += ["--stdio", "--quiet", "--fields=period,dso,sym", "--field-separator=\t"]
         try:
             done = subprocess.run(
@@ -280,9 +284,9 @@ class Perf(Profiler):
         except subprocess.TimeoutExpired:
             raise ProfilerError(f"`perf report` did not end in {_REPORT_SECONDS} s") from None
         # Kept, since the programs that give perf.data its names may be gone when it is opened.
-        (folder / _TABLE).write_bytes(done.stdout)
+        (folder / _PERF_TABLE).write_bytes(done.stdout)
         periods: Counter[Spot] = Counter()
-        for period, library, symbol in _ROW.findall(done.stdout.decode(errors="replace")):
+        for period, library, symbol in _PERF_ROW.findall(done.stdout.decode(errors="replace")):
             name = _NO_SYMBOL if symbol.startswith("0x") else symbol
             periods[Spot(name, file=library)] += int(period)
         return {spot: Cost(period * _NANOSECOND) for spot, period in periods.items()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections import defaultdict
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -28,8 +29,11 @@ class _Adapted(Suite):
 class PytestBenchmark(_Adapted):
     """Only the first pair runs every test, unless one turns out to need those that are left out."""
 
-    def __init__(self) -> None:
+    def __init__(self, tolerance_for: Callable[[Series], float]) -> None:
         super().__init__()
+        self._tolerance_for = tolerance_for
+        # The slowdowns of the first pair, until the second has shown them without the other tests.
+        self._suspects: dict[str, float] = {}
         self._tests: list[str] = []
         self._failed: set[str] = set()
         self._needs_all = False
@@ -50,7 +54,7 @@ class PytestBenchmark(_Adapted):
         is_narrowed = self._tests and len(pair) == 2
         stranded = (failed[0] & failed[1]) - self._failed if is_narrowed else set()
         self._failed = self._failed.union(*failed) - stranded
-        self._needs_all |= bool(stranded)
+        self._needs_all |= self._lost_a_slowdown(pair) or bool(stranded)
 
         def reviewed(item: Observation) -> Observation:
             series = [s for s in item.measured.series if _test_of(s) not in stranded]
@@ -58,6 +62,19 @@ class PytestBenchmark(_Adapted):
             return replace(item, measured=replace(item.measured, series=series, checks=checks))
 
         return super().review(list(map(reviewed, pair)) if stranded else pair)
+
+    def _lost_a_slowdown(self, pair: list[Observation]) -> bool:
+        """One may come from what an earlier test leaves behind, such as a full cache."""
+        sides = {item.side: {s.title: s for s in item.measured.series} for item in pair}
+        suspects, self._suspects, is_lost = self._suspects, {}, False
+        for title, new in sides.get("treatment", {}).items():
+            old = sides.get("control", {}).get(title)
+            if old and old.typical and new.typical and not new.aside:
+                excess = new.typical / old.typical - 1
+                is_lost |= title in suspects and excess < suspects[title] / 2
+                if not self._given and excess > 2 * self._tolerance_for(new):
+                    self._suspects[title] = excess
+        return is_lost
 
 
 def _test_of(series: Series) -> str:

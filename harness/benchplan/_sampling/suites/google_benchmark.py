@@ -55,7 +55,7 @@ _SHORT_TRIES = 4
 _MOST_SPOILED_DUETS = 2
 # An iteration that spins until some moment gets there in the other side's slices too. That shows
 # as less CPU time than it takes alone, unless it is far shorter than a slice.
-_SPIN_SECONDS, _SPIN_SHARE = 1e-4, 0.93
+_SPIN_SECONDS, _SPIN_SHARE = 5e-4, 0.93
 # The library compiles the filter with std::regex, which gives up on a much longer one.
 _FILTER_CHARACTERS = 10_000
 

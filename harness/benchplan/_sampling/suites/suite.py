@@ -44,5 +44,6 @@ def suite_for(experiment: Experiment) -> Suite:
     if experiment.is_adapted:
         from benchplan._sampling.suites.adapted import PytestBenchmark, Triton
 
-        return PytestBenchmark() if experiment.sampling.driver == "pytest" else Triton()
+        is_pytest = experiment.sampling.driver == "pytest"
+        return PytestBenchmark(experiment.tolerance_for) if is_pytest else Triton()
     return Suite()

@@ -16,7 +16,7 @@ from benchplan._formats.outputs.arrays import (
     read_outputs,
 )
 from benchplan._formats.outputs.closeness import has_finite, has_nan, is_narrowed
-from benchplan._formats.outputs.named import (
+from benchplan._formats.outputs.comparing import (
     add_result_npy,
     compare_all,
     read_dtypes,
@@ -37,7 +37,7 @@ from benchplan._workflows.accept.update import (
 )
 
 
-def outputs_update(
+def result_npy_update(
     criteria: Criteria, result: Result, path: Path, golden: Path | None, policy: Policy
 ) -> Update:
     """Works out the change to `path`. `golden` is the file now in force, if there is one."""

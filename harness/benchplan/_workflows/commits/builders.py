@@ -20,7 +20,8 @@ from msgspec import Struct
 
 from benchplan._base.errors import InputError
 from benchplan._base.scratch import remove
-from benchplan._workflows.commits.store import CommitStore, NotBuiltError, Revision, own_variables
+from benchplan._workflows.commits.checkout import own_variables
+from benchplan._workflows.commits.store import CommitStore, NotBuiltError, Revision
 
 PLACEHOLDER = "{commit}"
 _SHORTEST_HASH = 7

@@ -1,6 +1,6 @@
 """Holds a launch's outputs against their references.
 
-An output's reference is the one that the workload computed, else the golden, else the control's.
+A named output's is the one that the workload computed, else the golden, else the control's.
 """
 
 from __future__ import annotations
@@ -68,6 +68,8 @@ def summarize_named(
     with contextlib.ExitStack() as stack:
         try:
             outputs = read_outputs(results / OUTPUTS_FOLDER, stack)
+            if output_key(OUTPUT_FILE) in outputs:
+                raise ArrayError(results / OUTPUTS_FOLDER, f"rename the output {OUTPUT_FILE}")
             computed = read_outputs(references, stack)
             if own:
                 summary.names = [output.name for output in outputs.values()]
@@ -181,23 +183,30 @@ def _compare(
 
 
 def add_result_npy(
-    summary: OutputSummary, path: Path, against: Against, reference: Path | None, precision: str
+    summary: OutputSummary,
+    path: Path,
+    against: Against,
+    reference: Path | None,
+    precision: str,
+    may_be_new: bool = False,
 ) -> None:
-    """Adds PlaidML's one output, which lies outside `outputs` and has a rule of its own."""
+    """Adds PlaidML's one output, which lies outside `outputs` and has a rule of its own.
+
+    With `may_be_new`, the reference is another commit's, which may lack it or be broken.
+    """
     summary.has_files |= path.exists()
     try:
         got = read_result_npy(path)
-        if reference and reference.exists():
-            wanted = read_npy(reference)
-            found = (
-                plaidml_difference(wanted, got, precision) if wanted.shape == got.shape else None
-            )
+        if reference:
+            wanted = read_npy(reference) if against == "golden" else read_result_npy(reference)
+            fits = wanted.shape == got.shape
+            found = plaidml_difference(wanted, got, precision) if fits else None
             row = OutputComparison(OUTPUT_FILE, against, wanted.layout, got.layout, found)
             summary.comparisons.append(row)
-        elif against == "control":
-            summary.new.append(OUTPUT_FILE)
     except ArrayError as error:
-        if not summary.problem:
+        if may_be_new and error.path != path:
+            summary.new.append(OUTPUT_FILE)
+        elif not summary.problem:
             summary.problem = str(error)
             summary.problem_is_golden = against == "golden" and error.path != path
 
@@ -205,7 +214,7 @@ def add_result_npy(
 def read_result_npy(path: Path) -> StoredArray:
     """Raises ArrayError unless it holds values."""
     if not path.exists():
-        raise ArrayError(path, "the workload did not write it; do, or set `precision: untested`")
+        raise ArrayError(path, "it is missing; write it, or set `precision: untested`")
     if not (array := read_npy(path)).size:
         raise ArrayError(path, f"it has shape {array.shape}, and so no values")
     return array
