@@ -241,3 +241,27 @@ def test_detectable_slowdown_is_caught_four_times_in_five():
         lambda rng: (rng.lognormvariate(0, 0.2) for _ in itertools.count()), ratio, 300
     )
     assert 0.68 <= outcome.shares["slower"] <= 0.92
+
+
+def in_turns(chance, shifts, rate):
+    """Weighs series that leave the trial once they are decided. Returns their results."""
+    run = Trial([Subject()] * len(shifts), 0.05, rate, max_pairs=60)
+    while not run.finished:
+        timed = run.undecided
+        ratios = {at: math.exp(shifts[at](chance)) for at in timed}
+        run.add({at: Sample(1, ratio, quiet=True) for at, ratio in ratios.items()})
+        run.retire(set(timed) - set(run.undecided))
+    return run.results()
+
+
+def test_series_that_pass_leave_their_rate_to_the_others():
+    first, *others = in_turns(random.Random(0), [lambda _: 0.3] + [lambda _: 0] * 199, 0.001)
+    assert (first.verdict, first.pairs, first.interval[0] > 1) == ("slower", 14, True)
+    assert {(result.verdict, result.pairs) for result in others} == {("same", 2)}
+
+
+def test_what_series_inherit_keeps_the_bound_on_false_alarms():
+    # One is unchanged and wild. The others win every bet, and pass as within the tolerance.
+    chance, shifts = random.Random(0), [lambda c: c.choice([-0.3, 0.3])] + [lambda _: 0.025] * 7
+    alarms = sum(in_turns(chance, shifts, 0.2)[0].verdict == "slower" for _ in range(500))
+    assert 20 < alarms <= 0.2 * 500

@@ -12,7 +12,7 @@ from __future__ import annotations
 import bisect
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -57,6 +57,13 @@ class Bettor:
         # In units of the goal, which is then 1.
         self._wealth = [rate / len(_BETS)] * len(_BETS)
 
+    @property
+    def wealth(self) -> float:
+        return sum(self._wealth)
+
+    def receive(self, amount: float) -> None:
+        self._wealth = [own + amount / len(_BETS) for own in self._wealth]
+
     def observe(self, difference: float) -> None:
         if self.convinced:
             return
@@ -64,15 +71,22 @@ class Bettor:
         for index, (stake, reach) in enumerate(self._bets):
             gain = 1.0 if excess > reach else -1.0 if excess < -reach else excess / reach
             self._wealth[index] *= 1 + stake * gain
-        self.convinced = sum(self._wealth) >= 1
+        self.convinced = self.wealth >= 1
 
 
-def _lower_bound(differences: Sequence[float], rate: float, tolerance: float) -> float:
-    """Returns the largest value that a bettor would have rejected; -inf if there is none."""
+def _lower_bound(
+    differences: Sequence[float], rates: Mapping[int, float], tolerance: float
+) -> float:
+    """Returns the largest value that a bettor would have rejected; -inf if there is none.
+
+    `rates` are what it was given, by the number of pairs that it had seen.
+    """
 
     def rejects(value: float) -> bool:
-        bettor = Bettor(value, rate, tolerance)
-        for difference in differences:
+        bettor = Bettor(value, 0.0, tolerance)
+        for seen, difference in enumerate(differences):
+            if seen in rates:
+                bettor.receive(rates[seen])
             bettor.observe(difference)
         return bettor.convinced
 
@@ -118,7 +132,7 @@ class Result:
     treatment: tuple[float, ...]
     _differences: tuple[float, ...] = field(repr=False)
     _tolerance: float = field(repr=False)
-    _false_alarm_rate: float = field(repr=False)
+    _rates: Mapping[int, float] = field(repr=False, hash=False)
     _offset: float = field(default=0.0, repr=False)
 
     @property
@@ -133,8 +147,8 @@ class Result:
         The lower is wrong at most at the false-alarm rate, the upper at most 5% of the time.
         With too few pairs they are open: 0 and infinity.
         """
-        low = _lower_bound(self._differences, self._false_alarm_rate, self._tolerance)
-        high = -_lower_bound([-item for item in self._differences], MISS_RATE, self._tolerance)
+        low = _lower_bound(self._differences, self._rates, self._tolerance)
+        high = -_lower_bound([-item for item in self._differences], {0: MISS_RATE}, self._tolerance)
         return min(_exp(low + self._offset), self.ratio), max(_exp(high + self._offset), self.ratio)
 
 
@@ -158,7 +172,7 @@ class Evidence:
         false_alarm_rate /= series * (2 if either_way else 1)
         self._either_way = either_way
         self._tolerance = tolerance
-        self._false_alarm_rate = false_alarm_rate
+        self._rates = {0: false_alarm_rate}
         self._sign = -1 if higher_is_better else 1
         self._offset = math.log(accepted)
         self._limit = math.log1p(tolerance) + _ROUNDING
@@ -191,6 +205,19 @@ class Evidence:
         if quiet:
             low, high = (edge * math.log1p(self._tolerance) for edge in _QUIET_BAND)
             self._quiet_lead += 1 if low < difference < high else -1
+
+    @property
+    def unspent_rate(self) -> float:
+        """What it may leave to other series, if it is never weighed again.
+
+        Not its winnings, which may come from a slowdown of its own.
+        """
+        return min(self._slower.wealth, sum(self._rates.values()))
+
+    def inherit(self, rate: float) -> None:
+        seen = len(self._differences)
+        self._rates[seen] = self._rates.get(seen, 0.0) + rate
+        self._slower.receive(rate)
 
     @property
     def looks_slower(self) -> bool:
@@ -229,7 +256,7 @@ class Evidence:
             tuple(self._treatment),
             tuple(self._differences),
             self._tolerance,
-            self._false_alarm_rate,
+            dict(self._rates),
             self._offset,
         )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from benchplan._gate.evidence import Evidence, Result, fewest_pairs
@@ -77,6 +77,14 @@ class Trial:
                 view.add(*numbers, sample.quiet)
             self._evidence[position] = max(views, key=_gravity)
         self.pairs += 1
+
+    def retire(self, positions: Iterable[int]) -> None:
+        """Leaves the rate of these series to the undecided ones. They must not be added again."""
+        heirs = [view for position in self.undecided for view in self._views[position]]
+        passed = [at for at in positions if self._evidence[at].verdict != "slower"]
+        unspent = sum(view.unspent_rate for at in passed for view in self._views[at])
+        for heir in heirs if unspent else ():
+            heir.inherit(unspent / len(heirs))
 
     def is_by_total(self, position: int) -> bool:
         return self._evidence[position] is not self._views[position][0]

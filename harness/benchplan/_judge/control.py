@@ -82,6 +82,8 @@ class PairedTrial:
             self.problem = self.problem or str(error)
         else:
             self.trial.add(samples)
+            if self._experiment.takes_turns:
+                self.trial.retire(sorted(samples.keys() - self.trial.undecided))
 
     def undecided(self) -> list[Series]:
         """Returns the treatment's series, as the first pair gave them."""
