@@ -97,7 +97,7 @@ def ran(consumer):
     ("name", "bazel", "status", "reason"),
     [
         ("good", "PASSED", "PASS", ""),
-        ("wrong", "FAILED", "FAIL", "1 of 2 outputs (50.00%) differ"),
+        ("wrong", "FAILED", "FAIL", "in 1 of 2 elements (50%)"),
         ("slow", "FAILED", "FAIL", "2.00x slower"),
         ("crash", "FAILED", "ERROR", "signal 11"),
         ("hang", "FAILED", "ERROR", "timed out"),

@@ -50,6 +50,7 @@ int main(int argc, char** argv) {
   Add("waits", [](long) { Spin(200); if (kNew) usleep(2000); });
   Add("hands_over", [](long) { kNew ? std::thread(Spin, 2000).join() : Spin(200); });
   Add("periodic", [](long n) { Spin(kNew && n % 150 == 0 ? 30000 : 200); });
+  Add("seldom", [](long n) { Spin(kNew && n % 50 == 0 ? 100000 : 2000); });
   Add("lazy", [](long) {
     static const bool loaded = (Spin(90000), true);
     Spin(kNew && loaded ? 300 : 200);
@@ -125,7 +126,7 @@ def test_a_slowdown_is_named_once_and_later_pairs_run_only_it(run):
     assert {name for _, name in turns()[-4:]} == {"slower"}
 
 
-@pytest.mark.parametrize("name", ["waits", "hands_over", "periodic", "lazy"])
+@pytest.mark.parametrize("name", ["waits", "hands_over", "periodic", "seldom", "lazy"])
 def test_neither_cpu_time_nor_short_runs_hide_a_slowdown(run, name):
     done = run(name)
     assert (done.status, verdicts(done)) == ("FAIL", {name: "slower"})

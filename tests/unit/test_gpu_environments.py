@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from benchplan._environments.gpu_stack import gpu_stack, is_cpu_build
+from benchplan._environments.gpu_stack import gpu_stack
 from benchplan._model.case import Environment
 from benchplan._runner import preparation
 from benchplan._wheels.package import write_package
+from benchplan._wheels.venv import is_cpu_build
 from tests.support.plans import kinds
 from tests.support.wheels import make_wheel
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.plans import lines
+from tests.support.plans import as_against_a_commit, lines
 from tests.support.suites import installed
 
 pytestmark = pytest.mark.slow
@@ -158,6 +158,24 @@ def test_wrong(benchmark):
     assert "test_it.py::test_wrong failed: AssertionError: wrong answer" in done.out
 
 
+def test_a_change_that_mends_a_failed_test_passes(suite, monkeypatch):
+    as_against_a_commit(monkeypatch, identical=False)
+    text = """
+from clock import *
+def test_mended(benchmark):
+    benchmark(work)
+    assert "/new/" in os.environ["BENCHPLAN_RESULTS"] + "/"
+"""
+    done = suite(text, control=None)
+    assert done.status == "PASS", done.out
+
+
+def test_a_suite_that_cannot_be_imported_says_why(suite):
+    assert (
+        "ModuleNotFoundError: No module named 'absent'" in suite("import absent").report["reason"]
+    )
+
+
 def test_a_test_may_need_an_earlier_one(suite):
     text = """
 from clock import *
@@ -172,17 +190,18 @@ def test_query(benchmark):
     assert (done.status, verdicts(done)) == ("PASS", {("test_query", "test_it.py"): "same"})
 
 
-def test_a_slowdown_that_an_earlier_test_brings_about_is_not_lost_with_it(suite):
-    text = """
+@pytest.mark.parametrize("earlier", ["():", "(benchmark):\n    benchmark(work)"])
+def test_a_slowdown_that_an_earlier_test_brings_about_is_not_lost_with_it(suite, earlier):
+    text = f"""
 from clock import *
 rows = []
-def test_load():
+def test_load{earlier}
     rows.append(1)
 def test_query(benchmark):
     benchmark(work, 0.04 if NEW and rows else 0.02)
 """
     done = suite(text, false_alarm_rate=0.05)
-    assert (done.status, verdicts(done)) == ("FAIL", {("test_query", "test_it.py"): "slower"})
+    assert (done.status, verdicts(done)["test_query", "test_it.py"]) == ("FAIL", "slower")
 
 
 def test_each_file_is_compiled_once_and_no_bytecode_is_left_beside_it(suite):

@@ -43,13 +43,18 @@ def test_what_a_test_or_action_imports_late_is_there_too(zips):
         name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
         for name in names_in(zips / TOOLS) - names
     }
-    entries = [name for name in names if "/_bazel/" in name and name.endswith(".py")]
-    assert entries
-    for name in entries:
+    pending = [name for name in names if "/_bazel/" in name and name.endswith(".py")]
+    reached = set(pending)
+    while pending:
+        name = pending.pop()
         for node in ast.walk(ast.parse(zipfile.Path(zips / RUNNER, name).read_bytes())):
             if isinstance(node, ast.ImportFrom):
                 imported = {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
                 assert not imported & left_out, f"{name} needs more of runner_zip._RUNNER_PARTS"
+                files = {f"{module.replace('.', '/')}.py" for module in imported} & names
+                pending += files - reached
+                reached |= files
+    assert "benchplan/_wheels/venv.py" in reached
 
 
 def test_a_case_runs_from_the_runners_zip_alone(zips, tmp_path, monkeypatch):

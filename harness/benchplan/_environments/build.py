@@ -8,10 +8,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from email.message import Message
-from importlib import metadata
 from pathlib import Path
-from typing import cast
 
 from benchplan._base.atomic import write_json
 from benchplan._base.digests import file_digest
@@ -21,6 +18,7 @@ from benchplan._base.scratch import remove
 from benchplan._environments import cache, store
 from benchplan._environments.archive import copy_in_parts, pack
 from benchplan._environments.bytecode import compile_tree
+from benchplan._environments.distributions import python_distributions
 from benchplan._environments.layout import ARCHIVE, DIGEST, MANIFEST, PREFIX_LENGTH
 from benchplan._environments.recipe import Recipe
 
@@ -69,18 +67,6 @@ def padded_prefix(parent: Path) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             remove(parent)
-
-
-def python_distributions(prefix: Path) -> list[Message]:
-    """Returns the metadata of each one."""
-    sites = {str(path.resolve()) for path in prefix.glob("lib/python*/site-packages")}
-    return distributions_in(sorted(sites))
-
-
-def distributions_in(folders: list[str]) -> list[Message]:
-    found = (cast(Message, dist.metadata) for dist in metadata.distributions(path=folders))
-    named = (fields for fields in found if fields and "Name" in fields and "Version" in fields)
-    return sorted(named, key=lambda fields: (fields["Name"], fields["Version"]))
 
 
 def _export(source: Path, folder: Path) -> Path:

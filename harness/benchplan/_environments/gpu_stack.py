@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -58,13 +57,3 @@ def _lines(recipe: Recipe, kind: str) -> str:
     """Returns the pins, then what was asked for, one package on each line."""
     pins = [f"{p['name']} {p['version']} {p.get('build', '')}" for p in recipe.pins.get(kind, ())]
     return "\n".join([*pins, *getattr(recipe, kind)]).lower()
-
-
-def is_cpu_build(roots: Iterable[Path | None]) -> bool:
-    """Looks at the first PyTorch under these prefixes. False if there is none."""
-    for root in filter(None, roots):
-        for file in root.glob("lib/python*/site-packages/torch/version.py"):
-            text = file.read_text(encoding="utf-8", errors="replace")
-            runtimes = re.findall(r"(?m)^(?:cuda|hip|xpu)\b[^=\n]*= *(\S+)", text)
-            return bool(runtimes) and set(runtimes) <= {"None", "''", '""'}
-    return False

@@ -11,7 +11,7 @@ from benchplan._model.case import EVERY_MODEL, Accuracy
 from benchplan._model.matching import identity, selected
 from benchplan._model.obligations import CORRECTNESS, TIMING
 from benchplan._model.observation import Observation
-from benchplan._model.series import DEVICE, Check, Measurements, Series
+from benchplan._model.series import DEVICE, PASSED, Check, Measurements, Series
 from benchplan._model.verdict import Finding, Severity
 
 _PASS = "pass"
@@ -21,7 +21,9 @@ _NAMED_MODELS = 20
 def judge_checks(record: Record) -> Ruling:
     """A check that fails in any launch of the treatment fails the case, whatever `compare` says."""
     ours, theirs = record.launches("treatment"), record.launches("control")
-    new, lost = (_only_in(ours, theirs), _only_in(theirs, ours))
+    # pytest's tests are checks only while they fail, so a mended one is not lost.
+    by_failing = record.experiment.sampling.driver == "pytest"
+    new, lost = _only_in(ours, theirs, by_failing), _only_in(theirs, ours, by_failing)
     if accuracy := record.experiment.accuracy:
         return Ruling(new=new, lost=lost) if EVERY_MODEL in accuracy.models else Ruling()
     severity: Severity = "failure" if record.experiment.criteria.correct else "excused"
@@ -65,10 +67,12 @@ def _each_launch(launches: list[Observation]) -> list[Check]:
     return [check for item in launches for check in _worst(item.measured.checks).values()]
 
 
-def _only_in(launches: list[Observation], others: list[Observation]) -> list[str]:
+def _only_in(launches: list[Observation], others: list[Observation], passed: bool) -> list[str]:
+    """With `passed`, only the checks that passed count."""
     known = _worst(_each_launch(others))
     own = _worst(_each_launch(launches)) if any(item.completed for item in others) else {}
-    return [f"check {check.title}" for key, check in own.items() if key not in known]
+    alone = [check for key, check in own.items() if key not in known]
+    return [f"check {check.title}" for check in alone if check.status == PASSED or not passed]
 
 
 def _failures(launches: list[Observation]) -> list[str]:

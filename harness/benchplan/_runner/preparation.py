@@ -180,12 +180,10 @@ def _code_of(job: Job, name: SideName, wheels: Path | None) -> list[Path]:
 def _cpu_builds(job: Job, prefixes: dict[SideName, Path | None]) -> list[str]:
     if not job.experiment.case.platform.gpu:
         return []
-    from benchplan._environments.gpu_stack import is_cpu_build
-
     return [
         f"the {name}'s PyTorch is built for the CPU alone; ask for a GPU build"
         for name, files in job.installed.items()
-        if is_cpu_build([files.wheels, prefixes[name]])
+        if venv.is_cpu_build([files.wheels, prefixes[name]])
     ]
 
 

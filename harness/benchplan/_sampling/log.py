@@ -38,6 +38,8 @@ _IGNORED = r"(?m)^Exception ignored.*\nTraceback.*\n(?: .*\n)*.*\n"
 _REPORTS = (
     # Python: the last frame, its source, and the exception, whose text may start below it.
     r'^  File ".*", line \d+.*\n(?: .*\n){0,50}([A-Za-z_][\w.<>]*)(?::\s+(\S.*)|:? *$)',
+    # pytest.
+    r"^E {3}([A-Za-z_][\w.]*Error): (.*)",
     # C++, with GCC's library and with LLVM's.
     r"^terminate called after throwing an instance of '(.*)'(?:\n +what\(\): +(.*))?",
     r"^libc\+\+abi: terminating .*exception of type (.*)",

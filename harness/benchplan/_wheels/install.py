@@ -28,8 +28,8 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from benchplan._base.archives import require_inside
 from benchplan._base.atomic import write_json
 from benchplan._base.errors import InputError
-from benchplan._environments.build import distributions_in, python_distributions
 from benchplan._environments.bytecode import compile_tree, use_python_on_path
+from benchplan._environments.distributions import distributions_in, python_distributions
 from benchplan._environments.worker_python import survey
 from benchplan._wheels.venv import MANIFEST, WAITING, base_python, is_on_worker, record_search_paths
 

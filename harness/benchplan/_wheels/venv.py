@@ -11,7 +11,7 @@ import mmap
 import os
 import re
 import sys
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from benchplan._environments.layout import WORKER_PYTHON
@@ -152,3 +152,13 @@ def _search_paths(file: Path) -> list[list[Path]]:
         ]
         for text in texts
     ]
+
+
+def is_cpu_build(roots: Iterable[Path | None]) -> bool:
+    """Looks at the first PyTorch under these prefixes. False if there is none."""
+    for root in filter(None, roots):
+        for file in root.glob("lib/python*/site-packages/torch/version.py"):
+            text = file.read_text(encoding="utf-8", errors="replace")
+            runtimes = re.findall(r"(?m)^(?:cuda|hip|xpu)\b[^=\n]*= *(\S+)", text)
+            return bool(runtimes) and set(runtimes) <= {"None", "''", '""'}
+    return False

@@ -32,15 +32,16 @@ class PytestBenchmark(_Adapted):
     def __init__(self, tolerance_for: Callable[[Series], float]) -> None:
         super().__init__()
         self._tolerance_for = tolerance_for
-        # The slowdowns of the first pair, until the second has shown them without the other tests.
+        # The slowdowns of the last pair, by title.
         self._suspects: dict[str, float] = {}
         self._tests: list[str] = []
         self._failed: set[str] = set()
-        self._needs_all = False
+        self._needs_all = self._has_shrunk = False
 
     def choose(self, is_open: IsOpen) -> IsOpen:
         wanted = [] if self._needs_all else filter(is_open, self._given)
-        self._tests = list(map(_test_of, wanted))
+        before, self._tests = self._tests, list(map(_test_of, wanted))
+        self._has_shrunk = self._tests != before
         return is_open
 
     def prepare(self, command: Command, stack: contextlib.ExitStack) -> Command:
@@ -72,9 +73,9 @@ class PytestBenchmark(_Adapted):
             if old and old.typical and new.typical and not new.aside:
                 excess = new.typical / old.typical - 1
                 is_lost |= title in suspects and excess < suspects[title] / 2
-                if not self._given and excess > 2 * self._tolerance_for(new):
+                if excess > 2 * self._tolerance_for(new):
                     self._suspects[title] = excess
-        return is_lost
+        return is_lost and self._has_shrunk
 
 
 def _test_of(series: Series) -> str:

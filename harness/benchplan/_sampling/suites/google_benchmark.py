@@ -41,6 +41,9 @@ class _Run(NamedTuple):
 
 _SHORT, _LONG = _Run("short", 0.01), _Run("long", 0.12)
 _SHORT_DUET, _LONG_DUET = _Run("short", 0.03, duet=True), _Run("long", 0.12, duet=True)
+# A long run holds under 100 iterations that take more than this, so those get a longer one.
+_SLOW_ITERATION_SECONDS = 8e-4
+_LONGER, _LONGER_DUET = (run._replace(share=0.3) for run in (_LONG, _LONG_DUET))
 # For those with iterations of their own, which a warm-up would change; and so for the first pair.
 _COLD = _SHORT._replace(warms_up=False)
 _LEAST_SECONDS = 0.005
@@ -88,10 +91,12 @@ class _Benchmark:
     def next_run(self) -> _Run:
         if self.is_fixed:
             return _COLD
+        is_slow = min(self.least_alone) > _SLOW_ITERATION_SECONDS
+        long, long_duet = (_LONGER, _LONGER_DUET) if is_slow else (_LONG, _LONG_DUET)
         if self.suits_duet:
-            return _LONG_DUET if self._needs_long_run() else _SHORT_DUET
+            return long_duet if self._needs_long_run() else _SHORT_DUET
         may_recover = self.spoiled_duets == 1 and not self._is_alone_again
-        return _LONG if self._needs_long_run() and not may_recover else _SHORT
+        return long if self._needs_long_run() and not may_recover else _SHORT
 
     def note(self, run: _Run, seconds: list[float], is_calm: bool) -> bool:
         """Takes the control's time and the treatment's. Returns whether they may be judged."""
@@ -140,7 +145,9 @@ class GoogleBenchmark(Suite):
     def __init__(self, tolerance_for: Callable[[Series], float], has_device: bool) -> None:
         self._tolerance_for, self._has_device = tolerance_for, has_device
         self._benchmarks: dict[str, _Benchmark] = {}
-        self._runs = itertools.cycle([_SHORT, _LONG_DUET, _SHORT_DUET, _LONG, _COLD])
+        self._runs = itertools.cycle(
+            [_SHORT, _LONG_DUET, _LONGER_DUET, _SHORT_DUET, _LONG, _LONGER, _COLD]
+        )
 
     def choose(self, is_open: IsOpen) -> IsOpen:
         """Flags hold for a whole launch, so the kinds of run that are needed go round."""
