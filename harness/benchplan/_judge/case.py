@@ -119,7 +119,7 @@ def _rule(record: Record) -> Ruling:
     fatal = [fault for _, fault in faults if fault not in explicable and fault not in waived]
     if fatal:
         # Nothing more can be asked of these launches, but what they did show still counts.
-        shown = _joined([judge_soundness(record), judge_outputs(record), judge_checks(record)])
+        shown = _joined([judge_soundness(record), judge_checks(record), judge_outputs(record)])
         return Ruling(list(dict.fromkeys([*fatal, *shown.findings])))
 
     ruling = _joined(
@@ -131,8 +131,8 @@ def _rule(record: Record) -> Ruling:
             _without_control(waived) if waived else _judge_timing(record),
             _judge_by_rules(record),
             Ruling(record.reference_problems("efficiency")),
-            judge_outputs(record),
             judge_checks(record),
+            judge_outputs(record),
             judge_accuracy_table(record),
         ]
     )

@@ -27,7 +27,6 @@ from benchplan._plan.plan import Plan
 from benchplan._results.gather import Result, gather
 from benchplan._runner.job import UNKNOWN_PLACES, Installation, Places, Request, lay_out
 from benchplan._runner.run import STOPPED, run_case
-from benchplan._wheels.install import install
 from benchplan._wheels.package import select, wheels_digest
 from benchplan._workflows.commits.sides import with_digests
 
@@ -100,6 +99,8 @@ class LocalInstaller:
         return Installation(root, archive, folder / "wheels", digest)
 
     def _install_wheels(self, side: Side, archive: Path | None, folder: Path) -> str:
+        from benchplan._wheels.install import install  # tools/gpu-check does without `installer`.
+
         build = side.build
         if is_label(build.package):
             raise InputError(f"only Bazel builds {build.package}; use `bazel run`")

@@ -207,14 +207,14 @@ def add_result_npy(
         if may_be_new and error.path != path:
             summary.new.append(OUTPUT_FILE)
         elif not summary.problem:
-            summary.problem = str(error)
+            writer = "workload" if error.path == path else against
+            absent = f"the {writer} wrote no {path.name}; write it, or set `precision: untested`"
+            summary.problem = str(error) if error.path.exists() else absent
             summary.problem_is_golden = against == "golden" and error.path != path
 
 
 def read_result_npy(path: Path) -> StoredArray:
     """Raises ArrayError unless it holds values."""
-    if not path.exists():
-        raise ArrayError(path, "it is missing; write it, or set `precision: untested`")
     if not (array := read_npy(path)).size:
         raise ArrayError(path, f"it has shape {array.shape}, and so no values")
     return array
