@@ -128,7 +128,8 @@ def test_outputs_are_held_against_the_golden_and_the_control(
     bench.plan().golden(outputs=[1.0])
     script = duration(1) + 'cp $X.npy "$1/result.npy"'
     done = versus(script, treatment, control, **{"format": "plaidml", "compare": "yes", **options})
-    assert [message.split()[-1] for message in done.report["failures"]] == failures
+    assert [row["against"] for row in done.report["outputs"] if not row["passed"]] == failures
+    assert len(done.report["failures"]) == len(failures)
     assert done.code == len(failures)
     assert np.load(bench.folder / "control/result.npy") == np.load(f"{control}.npy")
 
