@@ -224,20 +224,16 @@ def _time_row(title: str, outcomes: list[Outcome], plain: list[float], most: flo
 
 
 def _accuracy(tool: Tool, runs: list[tuple[dict[str, float], dict[str, float]]]) -> Row:
-    """Takes our times and the tool's own, from runs next to each other.
-
-    A shared core has two speeds, and a median may fall on either. So the best times are judged.
-    """
-    columns = [
-        ([run[0][name] for run in runs], [run[1][name] for run in runs]) for name in runs[0][0]
+    """Takes our times and the tool's own, from runs next to each other."""
+    ratios = [
+        median(ours[name] for ours, _ in runs) / median(own[name] for _, own in runs)
+        for name in runs[0][0]
     ]
-    ratios = [min(ours) / min(own) for ours, own in columns]
-    medians = [median(ours) / median(own) for ours, own in columns]
     return Row(
         f"{tool.name}, quiet: the times of {len(ratios)} series; the tool's own",
-        f"medians: {min(medians):.2f} to {max(medians):.2f}x",
         "",
-        f"best: {min(ratios):.2f} to {max(ratios):.2f}x",
+        "",
+        f"{min(ratios):.2f} to {max(ratios):.2f}x",
         "within 10%",
         all(abs(ratio - 1) <= 0.1 for ratio in ratios),
     )
