@@ -156,7 +156,7 @@ def test_the_workspaces_own_names_are_respected(benchplan, root):
 
 def test_an_existing_plan_and_configs_are_kept(benchplan, rules, root):
     flags = "build:remote --remote_executor=x\nrun \\\n  --test_sharding_strategy=explicit\n"
-    flags += "build -c dbg\n"
+    flags += "build -c dbg\ntest --test_summary=short\n"
     put(root, {"ci/plan.yml": "mine", ".bazelrc": "import %workspace%/b.rc\n", "b.rc": flags})
     done = benchplan("init", "--from", rules)
     assert "--define=benchplan_remote=1" in done.out

@@ -75,6 +75,10 @@ _SHARDING = """\
 # Lets `bazel run` take a sharded case; it then runs every shard in turn.
 run --test_sharding_strategy=disabled
 """
+_TERSE = """\
+# A case's timeout allows for a busy machine, which Bazel would call "too big" after each run.
+test --test_verbose_timeout_warnings --test_summary=terse
+"""
 _REMOTE_MARK = "--define=benchplan_remote=1"
 _CONFIGS = {
     "fresh": """\
@@ -336,14 +340,16 @@ class Bazelrc:
         off = {"--noenable_bzlmod", *(f"--enable_bzlmod={no}" for no in ("false", "no", "0"))}
         return bool(off.intersection(self._always("common", "build")))
 
-    def _chooses_mode(self) -> bool:
+    def _sets(self, *names: str) -> bool:
         flags = self._always("common", "build", "test")
-        return any(flag.partition("=")[0] in ("-c", "--compilation_mode") for flag in flags)
+        return any(flag.partition("=")[0] in names for flag in flags)
 
     def add_flags(self, changes: Changes) -> None:
         has_sharding = any(flag.startswith("--test_sharding_str") for flag in self._always("run"))
         sections = [] if has_sharding else [_SHARDING]
-        if not self._chooses_mode():
+        if not self._sets("--test_summary"):
+            sections.insert(0, _TERSE)
+        if not self._sets("-c", "--compilation_mode"):
             sections.insert(0, _OPTIMIZED)
         for config, text in _CONFIGS.items():
             commands = [command for command in self._flags if command.endswith(f":{config}")]
