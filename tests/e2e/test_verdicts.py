@@ -197,6 +197,8 @@ def test_goldens_can_come_from_outside_the_tree(consumer, ran, tmp_path):
     folder.mkdir(parents=True)
     (folder / "result.json").write_text(json.dumps({"execution_duration": 2.0}))
     consumer.test("//ci:s/slow/cpu", f"--repo_env=BENCHPLAN_GOLDEN={tmp_path}")
+    mistyped = consumer.bazel("build", "//ci:all", "--repo_env=BENCHPLAN_GOLDEN=/no/such", code=1)
+    assert "BENCHPLAN_GOLDEN=/no/such is not a folder" in mistyped.text
     consumer.test("//ci:s/slow/cpu", code=3)
 
 

@@ -15,6 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from benchplan._base.digests import file_digest, value_digest
+from benchplan._base.errors import InputError
 from benchplan._base.markup import warn
 from benchplan._bazel.doctor import write_needs
 from benchplan._bazel.environments import SideEnvironments
@@ -74,7 +75,9 @@ class _Writer:
         if outside := os.environ.get(GOLDEN_VARIABLE):
             goldens.insert(0, Path(outside))
             if not goldens[0].is_dir():
-                warn(f"warning: {GOLDEN_VARIABLE}={outside} is not a folder")
+                # The tree's own goldens would stand in, however old they are.
+                remedy = "fetch the goldens there, or leave the variable out"
+                raise InputError(f"{GOLDEN_VARIABLE}={outside} is not a folder; {remedy}")
         self._goldens = [Tree(root, plan, sources.watched) for root in goldens]
         self._scheduling = Scheduling()
         self._trees: dict[str, str] = {}
