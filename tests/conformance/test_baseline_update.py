@@ -3,7 +3,7 @@ import pytest
 from benchplan._formats.reading import read
 from benchplan._model.matching import pair_up
 from benchplan._model.operators import end_to_end_kind
-from benchplan._workflows.accept.timing import merge
+from benchplan._workflows.accept.timing import updated_baseline
 from benchplan._workflows.accept.update import Policy, Refusal
 
 
@@ -16,7 +16,7 @@ def best(folder, remove_missing=False):
     (baseline,) = folder.glob("baseline_*.csv")
     current = folder / baseline.name.removeprefix("baseline_")
     policy = Policy("best", remove_missing)
-    return merge(operator_rows(baseline), operator_rows(current), {}, policy)[0]
+    return updated_baseline(operator_rows(baseline), operator_rows(current), {}, policy)[0]
 
 
 @pytest.fixture

@@ -4,13 +4,13 @@ import pytest
 
 from benchplan._base.errors import InputError
 from benchplan._formats.reading import read
-from benchplan._judge.checks import judge_accuracy
+from benchplan._judge.checks import findings_on_statuses
 from benchplan._model.verdict import status_of
 
 
 def status(folder, model):
     checks = read(folder / "inductor_log").checks
-    return status_of(judge_accuracy(checks, [model], "xpu", {}))
+    return status_of(findings_on_statuses(checks, [model], "xpu", {}))
 
 
 @pytest.mark.parametrize("case", ["statuses", "four_columns", "name_is_substring", "other_device"])

@@ -8,7 +8,7 @@ from benchplan._bazel.client import without_secrets
 from benchplan._model.verdict import Finding
 from benchplan._report.markdown import markdown
 from benchplan._report.page.render import render_page
-from benchplan._report.run import Run
+from benchplan._report.run import Overview
 from benchplan._report.terminal import terminal_table
 from benchplan._results.result import Result
 from benchplan._workflows.compare import write_outcomes
@@ -57,7 +57,7 @@ def test_the_command_in_a_report_holds_no_credentials(flag, shown):
 
 def test_a_green_run_still_warns_of_a_shared_environment_and_keeps_the_reason_as_text():
     notes = [Finding("note", "environment", HOSTILE), Finding("note", "packages", "six 1 to 2")]
-    run = Run([Result(report(name, findings=notes)) for name in ("a", "b", "c")])
+    run = Overview([Result(report(name, findings=notes)) for name in ("a", "b", "c")])
     for text in (terminal_table(run), markdown(run, passes=False), render_page(run)):
         plain = text.replace("<wbr>", "")
         assert plain.count("Warning: in infer/a/cpu and 2 other cases, =1+1") == 1

@@ -10,7 +10,7 @@ from benchplan._base.errors import InputError
 from benchplan._model.series import Series
 from benchplan._model.verdict import Comparison, Finding
 from benchplan._report.publishing import write_outputs
-from benchplan._report.run import Run
+from benchplan._report.run import Overview
 from benchplan._results.gather import gather
 from tests.unit.report_samples import NOON, expected, log_test, outcomes, put, report, store
 
@@ -66,7 +66,7 @@ def test_ignores_an_old_shard_count_and_names_a_missing_shard(tmp_path):
 def test_no_later_result_hides_another_agents_failure(tmp_path, later):
     store(tmp_path / "one", report("a", "FAIL", minute=1))
     store(tmp_path / "two", report("a", minute=2, **later))
-    rows = Run(gather([tmp_path / "one", tmp_path / "two"], [], None)).rows
+    rows = Overview(gather([tmp_path / "one", tmp_path / "two"], [], None)).rows
     assert any(row.notable and "a is wrong" in row.reason for row in rows)
 
 
@@ -98,7 +98,7 @@ def test_agents_merge_and_the_newest_wins(tmp_path):
     store(tmp_path / "two", report("a", minute=2), report("c"))
     results = gather([tmp_path / "one", tmp_path / "two"], [], None)
     assert outcomes(results) == [("a", "PASS"), ("b", "PASS"), ("c", "PASS")]
-    overruled = Run(results).rows[0]
+    overruled = Overview(results).rows[0]
     assert (overruled.outcome.key, overruled.report.case.workload) == ("flaky", "a")
     assert (
         f"It failed in {tmp_path / 'one'}" in overruled.reason and "a crashed" in overruled.reason
@@ -210,7 +210,7 @@ def test_any_report_that_is_accepted_renders(tmp_path_factory, numbers):
         first, case=first.case.on("y-cpu"), execution_duration=f, false_alarm_rate=e, elapsed=d
     )
     folder = store(tmp_path_factory.mktemp("run"), first, second)
-    write_outputs(Run(gather([folder], [], None)), folder)
+    write_outputs(Overview(gather([folder], [], None)), folder)
     assert (folder / "status.txt").read_text() == "success\n"
 
 

@@ -13,7 +13,7 @@ from benchplan._model.outputs import OutputResult
 from benchplan._model.series import Check
 from benchplan._model.verdict import Finding
 from benchplan._report.markdown import MAX_BYTES, markdown
-from benchplan._report.run import Run
+from benchplan._report.run import Overview
 from benchplan._report.wording import split_platform
 from benchplan._results.result import Result
 from tests.unit.report_samples import HOSTILE, expected, put, report, store
@@ -194,7 +194,7 @@ def test_hostile_text_stays_text(render):
 def test_markdown_keeps_the_worst_within_the_limit():
     findings = [Finding("failure", "performance", "\N{SNOWMAN}" * 300)]
     reports = [report(f"w{n}", "FAIL", ratio=1 / n, findings=findings) for n in range(1, 1501)]
-    text = markdown(Run([Result(item) for item in reports]), passes=True)
+    text = markdown(Overview([Result(item) for item in reports]), passes=True)
     assert MAX_BYTES - 2000 < len(text.encode()) <= MAX_BYTES
     shown = [int(number) for number in re.findall(r"infer/w(\d+)/", text.partition("**Failed")[2])]
     assert shown == list(range(1500, 1500 - len(shown), -1))

@@ -20,7 +20,7 @@ from benchplan._model.rules import Quarantine, WaiverUse
 from benchplan._model.series import Check, Series
 from benchplan._model.verdict import Finding
 from benchplan._report.publishing import write_outputs
-from benchplan._report.run import Run
+from benchplan._report.run import Overview
 from benchplan._results.result import Result
 from tests.benchmarks.report_rendering import synthetic_reports
 from tests.unit.kernel_reports import LONG_SHAPE, RAW_LINE, case, measured, pull_request, shapes
@@ -61,7 +61,7 @@ def browser():
 
 def written(folder, reports, trends=()):
     results = [Result(item, cached=item is reports[0]) for item in reports]
-    write_outputs(Run(results, trends=trends), folder)
+    write_outputs(Overview(results, trends=trends), folder)
     return (folder / "report.html").as_uri()
 
 

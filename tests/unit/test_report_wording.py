@@ -14,7 +14,7 @@ from benchplan._model.junit import junit_xml
 from benchplan._model.series import Series
 from benchplan._model.verdict import Finding
 from benchplan._report.markdown import markdown
-from benchplan._report.run import Run
+from benchplan._report.run import Overview
 from benchplan._report.terminal import terminal_table
 from benchplan._report.wording import quantity
 from benchplan._results.result import Result
@@ -32,7 +32,7 @@ TEXTS = {
 
 @pytest.fixture(params=TEXTS)
 def text(request):
-    return TEXTS[request.param](Run([Result(report) for report in pull_request()]))
+    return TEXTS[request.param](Overview([Result(report) for report in pull_request()]))
 
 
 def test_every_text_gives_slowdowns_and_speed_ups_in_words(text):
@@ -52,7 +52,7 @@ def test_junit_calls_it_inconclusive_too():
 
 
 def test_the_summary_gives_each_change_its_interval_and_confidence():
-    text = markdown(Run([Result(report) for report in pull_request()]), passes=False)
+    text = markdown(Overview([Result(report) for report in pull_request()]), passes=False)
     assert "| 4.1 ms | 5.32 ms | 1.25x to 1.35x slower (about 95%) |" in text
     assert "| **1.23x more** |" in text
 
@@ -109,9 +109,9 @@ def test_a_small_slowdown_everywhere_is_seen_and_noise_is_no_result(name):
     slightly = dict.fromkeys(SIZES, (1.04, "same"))
     reports = [case(op, "cpu", shapes(op, slightly)) for op in "ab"]
     said = "ops as a whole: 1.04x slower (the geometric mean of 6 series, of which 6 lean slower)"
-    assert said in TEXTS[name](Run(list(map(Result, reports))))
+    assert said in TEXTS[name](Overview(list(map(Result, reports))))
     noisy = case("noisy", "cpu", [measured("noisy", {}, 1, 0.65)])
-    assert "faster" not in TEXTS[name](Run([Result(noisy)]))
+    assert "faster" not in TEXTS[name](Overview([Result(noisy)]))
 
 
 @pytest.mark.parametrize(
@@ -135,8 +135,8 @@ def test_a_quantity_is_given_in_a_unit_that_suits_it(value, unit, words):
 
 
 def test_a_column_with_nothing_in_it_is_left_out():
-    timed = Run([Result(case("op", "cpu", [measured("op", {}, 0.002, 1.0)]))])
-    several = Run([Result(case("op", "cpu", shapes("op")))])
+    timed = Overview([Result(case("op", "cpu", [measured("op", {}, 0.002, 1.0)]))])
+    several = Overview([Result(case("op", "cpu", shapes("op")))])
     assert terminal_table(timed).split("\n")[0].split() == ["RESULT", "CASE", "TIME", "CHANGE"]
     assert terminal_table(several).split("\n")[0].split() == ["RESULT", "CASE", "CHANGE"]
     assert "| Result | Case | Change |" in markdown(several, passes=True)
@@ -169,13 +169,13 @@ def test_the_terminal_gets_no_commands_and_the_log_keeps_every_byte():
 
 def test_the_terminal_says_which_passes_were_not_timed_and_gives_the_total_once():
     same = case("a", "cpu", shapes("a"), findings=[Finding("note", "identical", "one build")])
-    text = terminal_table(Run([Result(same), Result(case("b", "cpu", shapes("b")))]))
+    text = terminal_table(Overview([Result(same), Result(case("b", "cpu", shapes("b")))]))
     assert text.endswith("Not timed, as both builds are the same: 1 case.\nAll 2 cases passed.")
 
 
 def test_a_wrong_kernel_is_not_praised_for_its_speed():
     wrong = [Finding("failure", "correctness", "the output differs")]
     faster = shapes("a", {1024: (0.7, "faster")})
-    (row,) = Run([Result(case("a", "cpu", faster, status="FAIL", findings=wrong))]).rows
+    (row,) = Overview([Result(case("a", "cpu", faster, status="FAIL", findings=wrong))]).rows
     assert row.change == ""
-    assert "faster" in Run([Result(case("a", "cpu", faster))]).rows[0].change
+    assert "faster" in Overview([Result(case("a", "cpu", faster))]).rows[0].change

@@ -11,7 +11,7 @@ from benchplan._base.atomic import write_text
 from benchplan._base.markup import printable_line
 from benchplan._cli.report import publish
 from benchplan._report.publishing import discard_outputs
-from benchplan._report.run import Run
+from benchplan._report.run import Overview
 from benchplan._workflows.commits.sides import Sourcing
 from benchplan._workflows.commits.store import NotBuiltError
 from benchplan._workflows.compare import Compared, write_outcome, write_outcomes
@@ -91,7 +91,7 @@ def trying_a_comparison(out: Path) -> Iterator[None]:
 
 def conclude(compared: Compared, out: Path) -> int:
     """Writes the report, and ends with the verdict. Returns the exit code."""
-    run = Run(compared.results, compared.cases, notices=compared.notices)
+    run = Overview(compared.results, compared.cases, notices=compared.notices)
     write_outcomes(
         out, compared.commit, compared.results, compared.not_built, bool(run.dead_patterns)
     )

@@ -19,7 +19,7 @@ from benchplan._report.publishing import (
     records_json,
     write_outputs,
 )
-from benchplan._report.run import Run
+from benchplan._report.run import Overview
 from benchplan._report.terminal import terminal_table
 
 EXAMPLE = "benchplan report bazel-testlogs --plan ci/plan.yml --out benchplan-report"
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         trends = load_trends(args.history, on_damage=_warn) if args.history else []
     except InputError as error:
         history_error = error  # The run's own verdict does not depend on it.
-    gathered = Run(results, [item.case for item in planned or ()], trends)
+    gathered = Overview(results, [item.case for item in planned or ()], trends)
     if args.pytorch_v3:
         write_text(args.pytorch_v3, records_json(gathered))
     publish(gathered, args.out)
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     return int(gathered.red)
 
 
-def publish(gathered: Run, out: Path) -> None:
+def publish(gathered: Overview, out: Path) -> None:
     write_outputs(gathered, out)
     print(f"{terminal_table(gathered)}\nReport: {(out / PAGE).absolute()}", flush=True)
     append_step_summary(gathered)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from benchplan._history.store import Run, Sample, plan_of
+from benchplan._history.store import CaseRun, Sample, plan_of
 from benchplan._judge.soundness import flaw
 from benchplan._model.direction import higher_is_better, scale_of
 from benchplan._model.matching import identity
@@ -21,7 +21,7 @@ def faults(report: Report) -> list[Finding]:
     return [item for item in report.findings if item.kind in _FAULTS and item.severity != "note"]
 
 
-def run_of(report: Report) -> Run | None:
+def run_of(report: Report) -> CaseRun | None:
     """Returns None if the report holds no valid measurement. It must be stamped with a commit."""
     if report.messages("error") or report.status == "ERROR" or faults(report):
         return None
@@ -52,7 +52,7 @@ def run_of(report: Report) -> Run | None:
         samples.append(sample)
     if not samples:
         return None
-    return Run(
+    return CaseRun(
         folder=report.folder,
         run_id=report.run_id or f"{report.stamp['commit']} {report.started}",
         hardware=report.hardware,

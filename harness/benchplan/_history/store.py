@@ -56,7 +56,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Run:
+class CaseRun:
     """One execution of one case.
 
     Attributes:
@@ -111,7 +111,7 @@ class MachineChange:
     reason: str
 
 
-_RUN, _ALARM = StoredFormat(Run), StoredFormat(Alarm)
+_RUN, _ALARM = StoredFormat(CaseRun), StoredFormat(Alarm)
 _ACCEPTANCE, _MACHINE_CHANGE = StoredFormat(Acceptance), StoredFormat(MachineChange)
 
 
@@ -127,7 +127,7 @@ def locked(store: Path) -> Iterator[None]:
         yield
 
 
-def add_run(store: Path, run: Run) -> bool:
+def add_run(store: Path, run: CaseRun) -> bool:
     """Returns False, and changes nothing, if the store has this execution already."""
     return _write_once(_path(store / run.folder, "run", run.run_id), _RUN.encode(run))
 
@@ -148,7 +148,7 @@ def add_machine_change(store: Path, change: MachineChange) -> Path:
     return path
 
 
-def read_runs(store: Path, on_damage: OnDamage | None = None) -> Iterator[Run]:
+def read_runs(store: Path, on_damage: OnDamage | None = None) -> Iterator[CaseRun]:
     """Without `on_damage`, a record that cannot be read raises InputError."""
     return _read_all(store, "run", _RUN, on_damage)
 
@@ -214,7 +214,7 @@ def plan_of(report: Report) -> str:
     return words[2] if words[:2] == ["benchplan", "run"] and len(words) > 2 else ""
 
 
-def bisect_command(run: Run, good: str, bad: str) -> str:
+def bisect_command(run: CaseRun, good: str, bad: str) -> str:
     case = run.case or CaseId.guess([p for p in run.folder.split("/") if shard_in(p) is None])
     if is_label(run.plan):
         words = ["bazel", "run", f"{run.plan}bisect", "--"]

@@ -17,8 +17,8 @@ from benchplan._history.levels import SMALLEST_STEP
 from benchplan._history.store import (
     Acceptance,
     Alarm,
+    CaseRun,
     OnDamage,
-    Run,
     Sample,
     bisect_command,
     read_acceptances,
@@ -58,7 +58,7 @@ class Line:
         values: What changes are looked for in: for each point, a logarithm, higher for worse.
     """
 
-    run: Run
+    run: CaseRun
     sample: Sample
     points: list[Point]
     values: list[float]
@@ -66,7 +66,7 @@ class Line:
 
 @dataclass(frozen=True)
 class _Entry:
-    run: Run
+    run: CaseRun
     sample: Sample
 
     @property
@@ -74,7 +74,7 @@ class _Entry:
         return self.run.control_commit, self.run.control_digest
 
 
-def _commit_positions(runs: Iterable[Run]) -> dict[str, Position]:
+def _commit_positions(runs: Iterable[CaseRun]) -> dict[str, Position]:
     positions: dict[str, Position] = {}
     for run in sorted(runs, key=lambda run: run.added):
         if run.commit not in positions:
@@ -83,7 +83,7 @@ def _commit_positions(runs: Iterable[Run]) -> dict[str, Position]:
     return positions
 
 
-def _lines_of(runs: Iterable[Run], positions: dict[str, Position]) -> list[Line]:
+def _lines_of(runs: Iterable[CaseRun], positions: dict[str, Position]) -> list[Line]:
     """Returns them ordered by case, each with its oldest point first."""
     groups: dict[tuple[str, str, str], list[_Entry]] = {}
     for run in sorted(runs, key=lambda run: (positions[run.commit], run.added)):

@@ -140,9 +140,9 @@ def _lost_table(record: Record) -> list[Finding]:
 
 def _judge_table(table: Measurements, wanted: Accuracy, record: Record) -> list[Finding]:
     if table.series and not table.checks:
-        return judge_presence(table.series, wanted.models, wanted.device)
+        return findings_on_missing_times(table.series, wanted.models, wanted.device)
     known = record.references.statuses
-    findings = judge_accuracy(table.checks, wanted.models, wanted.device, known)
+    findings = findings_on_statuses(table.checks, wanted.models, wanted.device, known)
     # The models that one shard lacks may be in another.
     if EVERY_MODEL in wanted.models and record.experiment.case.shards == 1:
         present = {row.name for row in table.checks if _is_on(row, wanted.device)}
@@ -165,7 +165,7 @@ def _is_on(row: Check, device: str) -> bool:
     return not device or row.params.get(DEVICE) == device
 
 
-def judge_accuracy(
+def findings_on_statuses(
     checks: list[Check], models: list[str], device: str, expected: Mapping[str, str]
 ) -> list[Finding]:
     """Returns no findings when every model passes.
@@ -192,7 +192,9 @@ def judge_accuracy(
     return findings
 
 
-def judge_presence(series: list[Series], models: list[str], device: str) -> list[Finding]:
+def findings_on_missing_times(
+    series: list[Series], models: list[str], device: str
+) -> list[Finding]:
     """Requires of a dynamo performance table a row for each model, with no zero in it."""
     checks = [
         Check(item.name.rpartition(" ")[0], _unmeasured(item), item.params) for item in series

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from benchplan._base.markup import printable
 from benchplan._report import wording
 from benchplan._report.notices import allowances, environment_notices
-from benchplan._report.run import Row, Run
+from benchplan._report.run import Overview, Row
 
 # GitHub's limit on one step's summary, and Buildkite's on one annotation.
 MAX_BYTES = 2**20
@@ -25,7 +25,7 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$@#]|:(?=\S)|(?<=www)\.")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "|": "&#124;"}
 
 
-def markdown(run: Run, passes: bool, max_bytes: int = MAX_BYTES) -> str:
+def markdown(run: Overview, passes: bool, max_bytes: int = MAX_BYTES) -> str:
     """Returns the verdict and then the cases, worst first, for as long as they fit.
 
     Args:
@@ -49,7 +49,7 @@ def _left_out(count: int) -> str:
     return f"\n{count:,} more did not fit here; see report.html.\n"
 
 
-def _heading(run: Run) -> str:
+def _heading(run: Overview) -> str:
     facts = [f"{run.tally}.", run.changed]
     for key, name in (("commit", "Commit"), ("control_commit", "Control")):
         if key in run.stamp:
@@ -69,7 +69,7 @@ def _heading(run: Run) -> str:
     return "".join(f"{paragraph}\n\n" for paragraph in paragraphs if paragraph)
 
 
-def _changes(run: Run) -> str:
+def _changes(run: Overview) -> str:
     """The worst series and the best, so that a speed-up is not crowded out."""
     gains = [item for item in run.news if item[1].row.verdict == "faster"]
     others = [item for item in run.news if item[1].row.verdict != "faster"]
@@ -88,7 +88,7 @@ def _changes(run: Run) -> str:
     return "".join(_table_lines(table)) + ending
 
 
-def _allowances(run: Run) -> str:
+def _allowances(run: Overview) -> str:
     if not (found := allowances(run)):
         return ""
     table = [["Waiver or quarantine", "Of", "Cases", "Reason"]]

@@ -8,7 +8,7 @@ from benchplan._model.direction import factor
 from benchplan._model.experiment import NEW_CASE
 from benchplan._model.report import Report
 from benchplan._model.rules import WaiverState
-from benchplan._report.run import Row, Run
+from benchplan._report.run import Overview, Row
 from benchplan._report.wording import counted
 
 # The kinds of note, the more urgent first: how each sentence begins, and how many are shown. A
@@ -30,7 +30,7 @@ _STATES: dict[WaiverState, str] = {
 }
 
 
-def environment_notices(run: Run) -> list[str]:
+def environment_notices(run: Overview) -> list[str]:
     """Returns the run's own, and a sentence for each different note, with its cases."""
     sentences = list(run.notices)
     for kind, (opening, shown) in _KINDS.items():
@@ -60,7 +60,7 @@ class Allowance(NamedTuple):
         return _first_few([row.title for row in self.rows])
 
 
-def allowances(run: Run) -> list[Allowance]:
+def allowances(run: Overview) -> list[Allowance]:
     """Cases that share one, as a suite's do, are listed together."""
     found: dict[tuple[str, str, str], list[Row]] = {}
     for row in run.rows:

@@ -20,7 +20,7 @@ from benchplan._model.series import Series, title_of
 from benchplan._report import wording
 from benchplan._report.markdown import MAX_BYTES, markdown
 from benchplan._report.page.render import render_page
-from benchplan._report.run import Row, Run
+from benchplan._report.run import Overview, Row
 
 FORMAT_VERSION = 1
 _CSV_COLUMNS = "label,status,gpu,engine,workload,batch_size,cur_com,cur_run,ref_run,ratio,reason"
@@ -39,13 +39,13 @@ def discard_outputs(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def write_outputs(run: Run, folder: Path) -> None:
+def write_outputs(run: Overview, folder: Path) -> None:
     write_text(folder / PAGE, render_page(run))
     for name, render in _RENDERERS.items():
         write_text(folder / name, render(run))
 
 
-def _csv_table(run: Run) -> str:
+def _csv_table(run: Overview) -> str:
     """Returns PlaidML's columns. Times are in seconds."""
     stream = io.StringIO()
     writer = csv.writer(stream)
@@ -66,7 +66,7 @@ def _csv_text(text: str) -> str:
     return printable(f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text)
 
 
-def _results_json(run: Run) -> str:
+def _results_json(run: Overview) -> str:
     document = {
         "format_version": FORMAT_VERSION,
         "status": run.status,
@@ -82,7 +82,7 @@ def _results_json(run: Run) -> str:
     return json.dumps(document, allow_nan=False) + "\n"
 
 
-def records_json(run: Run) -> str:
+def records_json(run: Overview) -> str:
     """PyTorch's upload action adds the commit, the workflow and the runner."""
     records = [
         _record(row, series)
@@ -123,7 +123,7 @@ def _record(row: Row, series: Series) -> dict[str, Any]:
     }
 
 
-def append_step_summary(run: Run) -> None:
+def append_step_summary(run: Overview) -> None:
     """Adds to GitHub's summary, if there is one. What the step has written counts in its limit."""
     if name := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(name).open("ab") as stream:
@@ -133,7 +133,7 @@ def append_step_summary(run: Run) -> None:
                 stream.write(separator + text.encode())
 
 
-def annotate(run: Run, annotation: Path) -> None:
+def annotate(run: Overview, annotation: Path) -> None:
     style = "error" if run.red else "warning" if run.rows[0].notable else "success"
     # A retry keeps both of these, and so replaces its own annotation and no other job's.
     job = [os.environ.get(name) for name in ("BUILDKITE_STEP_ID", "BUILDKITE_PARALLEL_JOB")]
@@ -150,7 +150,7 @@ def annotate(run: Run, annotation: Path) -> None:
         ) from None
 
 
-_RENDERERS: dict[str, Callable[[Run], str]] = {
+_RENDERERS: dict[str, Callable[[Overview], str]] = {
     "junit.xml": lambda run: junit_xml(row.report for row in run.rows),
     "report.csv": _csv_table,
     "results.json": _results_json,

@@ -109,7 +109,7 @@ class Row:
         return [*warnings, *flaky]
 
 
-class Run:
+class Overview:
     """A run's results.
 
     Attributes:

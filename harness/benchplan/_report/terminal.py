@@ -5,7 +5,7 @@ from __future__ import annotations
 from benchplan._base.markup import printable_lines
 from benchplan._report import wording
 from benchplan._report.notices import allowances, environment_notices
-from benchplan._report.run import Row, Run
+from benchplan._report.run import Overview, Row
 
 _ROWS = 30
 _GAINS = 10
@@ -14,7 +14,7 @@ _NAME_CHARACTERS = 100
 _REASON_CHARACTERS = 2000
 
 
-def terminal_table(run: Run) -> str:
+def terminal_table(run: Overview) -> str:
     """Lists every case that ran if they fit on a screen, and else the worst."""
     ran = [row for row in run.rows if not row.result.unreachable]
     shown = ran if len(ran) <= _ROWS else [row for row in ran if row.needs_a_look][:_ROWS]
@@ -33,7 +33,7 @@ def terminal_table(run: Run) -> str:
     return f"{text}\n{run.headline}."
 
 
-def _tally(run: Run) -> str:
+def _tally(run: Overview) -> str:
     """Where every case simply passed, the headline says it all."""
     only_passes = [outcome.key for outcome in run.counts] == ["pass"] and not run.cached
     return "" if only_passes else f"{run.tally}."
@@ -69,7 +69,7 @@ def _name(text: str) -> str:
     return wording.one_line(text, _NAME_CHARACTERS)
 
 
-def _allowances(run: Run) -> list[str]:
+def _allowances(run: Overview) -> list[str]:
     lines = [
         wording.one_line(
             f"{item.state}: {item.subject}, in {item.cases}. Reason: {item.reason}",
@@ -82,7 +82,7 @@ def _allowances(run: Run) -> list[str]:
     return lines
 
 
-def _gains(run: Run) -> list[str]:
+def _gains(run: Overview) -> list[str]:
     lines = [
         f"{change.words}: {_name(change.row.title)} in {_name(row.title)}"
         for row, change in run.news

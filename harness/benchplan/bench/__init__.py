@@ -23,7 +23,7 @@ if _TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
     from benchplan.bench._clocks import Arguments
-    from benchplan.bench._pacing import Run
+    from benchplan.bench._pacing import RunBatch
 
 __all__ = ["check", "output", "time", "value"]
 
@@ -152,7 +152,7 @@ def check(
         _by_hand.check(series, truth, detail)
 
 
-def _serve(series: _channel.Fields, run: Run, **request: object) -> float:
+def _serve(series: _channel.Fields, run: RunBatch, **request: object) -> float:
     """Has one series timed, by the runner or by hand. Adapters of other tools start here."""
     if _channel.VARIABLE in _os.environ:
         return _channel.time({**series, **request}, _profiling.profiled(series, run))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 
 from benchplan.bench._channel import Fields
-from benchplan.bench._pacing import Run, median, sample_alone, warm_up
+from benchplan.bench._pacing import RunBatch, median, sample_alone, warm_up
 from benchplan.bench._rates import rates
 
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 
 
-def time(series: Fields, run: Run) -> float:
+def time(series: Fields, run: RunBatch) -> float:
     first = run(0, 1).seconds
     samples = sample_alone(run, warm_up(run).calls)
     seconds = median(samples)

@@ -10,7 +10,7 @@ import sys
 import threading
 from typing import Any, Dict, Iterator
 
-from benchplan.bench._pacing import Run
+from benchplan.bench._pacing import RunBatch
 
 VARIABLE = "BENCHPLAN_BENCH"
 RESULTS_VARIABLE = "BENCHPLAN_RESULTS"
@@ -75,7 +75,7 @@ def send(kind: str, **fields: object) -> None:
         line = line[os.write(_pipe(MESSAGES, os.O_WRONLY), line) :]
 
 
-def time(series: Fields, run: Run) -> float:
+def time(series: Fields, run: RunBatch) -> float:
     with _timing:
         rank, ranks = own_rank()
         with contextlib.suppress(FileExistsError):

@@ -41,7 +41,7 @@ class Batch(NamedTuple):
 
 # Takes the numbers of an order: how many calls to make untimed, how many to time, and, only for a
 # series that has a reference, which of those to check.
-Run = Callable[..., Batch]
+RunBatch = Callable[..., Batch]
 
 
 class Pace(NamedTuple):
@@ -58,7 +58,7 @@ def median(values: list[float]) -> float:
     return (ordered[middle] + ordered[-1 - middle]) / 2
 
 
-def warm_up(run: Run, window: float = WINDOW_SECONDS) -> Pace:
+def warm_up(run: RunBatch, window: float = WINDOW_SECONDS) -> Pace:
     """Runs batches until they stop getting faster."""
     calls, spent, before = 1, 0.0, math.inf
     while True:
@@ -80,7 +80,7 @@ def warm_up(run: Run, window: float = WINDOW_SECONDS) -> Pace:
         window, before = 2 * window, now
 
 
-def sample_alone(run: Run, calls: int) -> list[float]:
+def sample_alone(run: RunBatch, calls: int) -> list[float]:
     """Returns the seconds of one call, for each batch."""
     samples: list[float] = []
     spent = 0.0

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from benchplan.bench._channel import Fields
-from benchplan.bench._pacing import Batch, Run
+from benchplan.bench._pacing import Batch, RunBatch
 
 # Names the folder for SUMMARIES, which has a line for each batch, and for the series' traces.
 VARIABLE = "BENCHPLAN_TORCH_PROFILE"
@@ -18,7 +18,7 @@ _BATCH = "benchplan batch"
 _MICROSECOND = 1e-6
 
 
-def profiled(series: Fields, run: Run) -> Run:
+def profiled(series: Fields, run: RunBatch) -> RunBatch:
     """Only a batch that has untimed calls is profiled; the runner finds its pace with others."""
     folder = os.environ.get(VARIABLE)
     if folder is None:

@@ -11,7 +11,7 @@ from benchplan._history.trends import Step, Trend
 from benchplan._model.changes import SeriesChange
 from benchplan._report import wording
 from benchplan._report.page.axes import Axis, ChangeAxis, Mark, Plot, Ticks, Upright, evenly
-from benchplan._report.run import Row, Run
+from benchplan._report.run import Overview, Row
 
 # A chart keeps its most telling lines. The table of cases has every number.
 _SLOWEST, _FASTEST = 10, 5
@@ -62,7 +62,7 @@ def _positive(value: float | None) -> bool:
     return value is not None and value > 0
 
 
-def change_chart(run: Run) -> ChangeChart | None:
+def change_chart(run: Overview) -> ChangeChart | None:
     """Keeps room for the speed-ups, however many series are slower."""
     gains = [item for item in run.news if item[1].row.verdict == "faster"]
     others = [item for item in run.news if item[1].row.verdict != "faster"]
@@ -70,7 +70,7 @@ def change_chart(run: Run) -> ChangeChart | None:
     return ChangeChart(shown, ChangeAxis(change for _, change in shown)) if shown else None
 
 
-def efficiency_chart(run: Run) -> EfficiencyChart | None:
+def efficiency_chart(run: Overview) -> EfficiencyChart | None:
     platforms: dict[str, list[tuple[float, Row]]] = {}
     for row in run.rows:
         if (efficiency := row.report.efficiency) and efficiency > 0:
@@ -90,7 +90,7 @@ def efficiency_chart(run: Run) -> EfficiencyChart | None:
     )
 
 
-def engine_charts(run: Run) -> list[EngineChart]:
+def engine_charts(run: Overview) -> list[EngineChart]:
     """Returns a chart for each device on which several platforms timed the same workload."""
     devices: dict[str, dict[str, dict[str, Row]]] = {}
     for row in run.rows:
@@ -137,7 +137,7 @@ class TrendSection:
     open_steps: int
 
 
-def trend_section(run: Run) -> TrendSection:
+def trend_section(run: Overview) -> TrendSection:
     """Those with an open step come first, the most recent of them first."""
     rows = {row.report.folder: row for row in run.rows}
     own = list(run.trends)

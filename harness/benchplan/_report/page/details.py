@@ -17,7 +17,7 @@ from benchplan._model.report import Report
 from benchplan._model.series import Series
 from benchplan._report import wording
 from benchplan._report.page.axes import Axis, Mark, Plot, Upright, evenly
-from benchplan._report.run import Row, Run
+from benchplan._report.run import Overview, Row
 
 _SAMPLE_PLOTS = 6
 _SAMPLE_MARKS = 100
@@ -48,7 +48,7 @@ class SamplePlot:
     axis: Axis
 
 
-def grids(run: Run) -> dict[str, Grid]:
+def grids(run: Overview) -> dict[str, Grid]:
     suites: dict[str, dict[str, dict[str, list[Row]]]] = {}
     for row in sorted(run.rows, key=_telling):
         report = row.report

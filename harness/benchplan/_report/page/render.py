@@ -19,13 +19,13 @@ from benchplan._report.notices import allowances, environment_notices
 from benchplan._report.page import charts, details
 from benchplan._report.page.charts import trend_section
 from benchplan._report.page.sizes import size_charts
-from benchplan._report.run import Row, Run
+from benchplan._report.run import Overview, Row
 
 # After a separator, but never between the digits and the point of one number.
 _BREAK = re.compile(r"(?<=[/,])(?=\S)|(?<=\dx)(?=\d)")
 
 
-def render_page(run: Run) -> str:
+def render_page(run: Overview) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_resource),
         autoescape=True,
@@ -114,7 +114,7 @@ _COLUMNS = (
 )
 
 
-def columns(run: Run) -> list[Column]:
+def columns(run: Overview) -> list[Column]:
     return [column for column in _COLUMNS if any(map(column.text, run.rows))]
 
 
@@ -130,7 +130,7 @@ def _facets_of(row: Row) -> dict[str, str]:
     return {"suite": row.report.case.suite, "platform": row.report.case.platform, **axes}
 
 
-def filters(run: Run) -> dict[str, list[str]]:
+def filters(run: Overview) -> dict[str, list[str]]:
     """Returns the values of each facet in which the cases differ."""
     facets = [_facets_of(row) for row in run.rows]
     names = dict.fromkeys(name for own in facets for name in own)

@@ -12,7 +12,7 @@ from benchplan._model.changes import SeriesChange
 from benchplan._model.series import title_of
 from benchplan._report import wording
 from benchplan._report.page.axes import Axis, ChangeAxis, Mark, Plot, evenly
-from benchplan._report.run import Row, Run
+from benchplan._report.run import Overview, Row
 
 _CHARTS = 6
 _POINTS = 60
@@ -43,7 +43,7 @@ class SizeChart:
     changes: Plot
 
 
-def size_charts(run: Run) -> tuple[list[SizeChart], int]:
+def size_charts(run: Overview) -> tuple[list[SizeChart], int]:
     """Returns the charts with the most telling changes, and how many could be drawn."""
     families: dict[Hashable, list[_Point]] = defaultdict(list)
     for point in _points(run):
@@ -62,7 +62,7 @@ def _would_mislead(curve: _Curve) -> bool:
     return failed and not any(point.change.is_news for point in curve.points)
 
 
-def _points(run: Run) -> Iterator[_Point]:
+def _points(run: Overview) -> Iterator[_Point]:
     for row in run.rows:
         for change in row.changes:
             series = change.row

@@ -41,7 +41,7 @@ def timing_update(case: Case, result: Result, path: Path, policy: Policy) -> Upd
     earlier = refined(old.series, report.series) if old else []
     stored = selected(earlier, case.reading.metrics)
     statistic = case.criteria.launch_statistic
-    series, changes = merge(stored, measured, report.direction, policy, statistic)
+    series, changes = updated_baseline(stored, measured, report.direction, policy, statistic)
     new = Baseline(series, report.hardware, report.direction, report.stamp)
     # A new commit alone must not touch the file, or the case's cached result would be lost.
     if old and _substance(new, series, statistic) == _substance(old, stored, statistic):
@@ -82,7 +82,7 @@ def _stored(path: Path, format: Format, policy: Policy) -> tuple[Baseline | None
         return None, ["the stored file could not be read"]
 
 
-def merge(
+def updated_baseline(
     stored: list[Series],
     measured: list[Series],
     direction: Mapping[str, str],
