@@ -63,6 +63,16 @@ def test_pedantic(benchmark, calls):
     assert calls == ["setup", "call", "end"] * 2
     note("pedantic")
 """
+AWAITS_THE_OTHER_SIDE = """
+import time
+from clock import note
+note("starts")
+for _ in range(100):
+    time.sleep(0.2)
+    if open("notes").read().count("plugin") != 3:
+        break
+note("ends")
+"""
 TIMES = {
     ("test_arguments[1]", "test_it.py"): 0.02,
     ("test_arguments[2]", "test_it.py"): 0.02,
@@ -142,6 +152,18 @@ def test_later_pairs_run_only_the_undecided_tests(suite):
     assert (done.status, verdicts(done)) == ("FAIL", dict.fromkeys(TIMES, "same") | slower)
     assert lines("notes").count("arguments 1") == 4
     assert lines("notes").count("arguments 2") == len(done.report["launches"]) > 4
+
+
+def test_the_sides_load_pytest_at_once_and_run_their_own_code_one_at_a_time(suite):
+    Path("plugin.py").write_text("from clock import note\nnote('plugin')")
+    Path("conftest.py").write_text(CONFTEST + AWAITS_THE_OTHER_SIDE)
+    variables = {"PYTEST_PLUGINS": "plugin", "PYTHONPATH": "."}
+    text = "from clock import *\ndef test_it(benchmark):\n    benchmark(work)"
+    assert suite(text, env=variables).status == "PASS"
+    notes = lines("notes")
+    assert [note for note in notes if note != "plugin"] == ["starts", "ends"] * 4
+    assert notes[:6] == ["plugin", "starts", "ends"] * 2
+    assert notes[-3:] == ["ends", "starts", "ends"]
 
 
 @pytest.mark.parametrize("options", [{}, {"control": None, "compare": "no"}])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -21,7 +21,7 @@ from benchplan._sampling.collecting import only_new
 from benchplan._sampling.command import Command
 from benchplan._sampling.log import Log
 from benchplan._sampling.process import LiveLaunch
-from benchplan._sampling.suites.suite import Suite, suite_for
+from benchplan._sampling.suites.suite import Launches, Suite, suite_for
 
 # Its value does nothing but take up room. Python and bench.h copy it to the heap as they start,
 # which shifts all that they allocate later, and the kernel puts it before the stack.
@@ -57,7 +57,7 @@ class Launcher:
         commands: Mapping[SideName, Command],
         observer: Observer,
         log: Log,
-        serve: Callable[[Iterable[tuple[LiveLaunch, Command]], bool], None] | None = None,
+        serve: Callable[[Launches, bool], None] | None = None,
         watch: Watch = no_watch,
     ) -> None:
         self._serve = serve
@@ -102,18 +102,18 @@ class Launcher:
         suite = self._suite if len(sides) > 1 else Suite()
         is_open = suite.choose(is_open)
 
-        def start_in_turn(stack: contextlib.ExitStack) -> Iterator[tuple[LiveLaunch, Command]]:
+        def start_in_turn(stack: contextlib.ExitStack) -> Launches:
             for side in sides:
                 try:
                     lives[side] = self._start(side, first + len(lives), suite, stack)
                 except InputError as error:
                     raise _Unstarted(side, str(error)) from None
-                suite.admit(lives[side])
                 yield lives[side], self._commands[side]
 
         with self._watch() as health, contextlib.ExitStack() as stack:
             try:
-                self._accompany(start_in_turn(stack), len(sides) > 1, suite, is_open)
+                launches = suite.admit(start_in_turn(stack), stack)
+                self._accompany(launches, len(sides) > 1, suite, is_open)
             except _Unstarted as unstarted:
                 side, reason = unstarted.args
                 launch = Launch(side, first, warmup, time.time())
@@ -206,7 +206,7 @@ class Launcher:
 
     def _accompany(
         self,
-        launches: Iterable[tuple[LiveLaunch, Command]],
+        launches: Launches,
         has_company: bool,
         suite: Suite,
         is_open: Callable[[Series], bool],

@@ -21,6 +21,8 @@ DRIVER_VARIABLE, MODE_VARIABLE = "BENCHPLAN_ADAPT", "BENCHPLAN_ADAPT_FOR"
 TURNS, PROFILE = "turns", "profile"
 # Beside the pipes. If it is there, it lists the only tests to run, as JSON.
 WANTED = "wanted.json"
+# Beside them too. If this pipe is there, the suite's own code waits until the runner opens it.
+HELD = "held"
 # In the runner's copy of this file, which all launches of a case share.
 _BYTECODE = os.path.join(os.path.dirname(__file__), "__pycache__")
 

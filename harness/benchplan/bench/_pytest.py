@@ -101,6 +101,13 @@ def pytest_addoption() -> None:
     rewrite._rewrite_test = _rewritten_once(rewrite._rewrite_test)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests() -> None:
+    """Up to here only pytest and its plugins have run."""
+    with contextlib.suppress(FileNotFoundError):
+        open(os.path.join(os.environ[_channel.VARIABLE], _adapting.HELD)).close()
+
+
 def pytest_configure(config: Any) -> None:
     plugin: Any = sys.modules.get("pytest_benchmark.plugin")
     if _TAKES_TURNS and plugin:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 
 from benchplan._base.atomic import write_json
 from benchplan._model.matching import identity
@@ -12,11 +12,8 @@ from benchplan._model.series import Series
 from benchplan._sampling.bench import timing
 from benchplan._sampling.bench.conversation import Conversation, CutShort
 from benchplan._sampling.command import Command
-from benchplan._sampling.process import LiveLaunch
+from benchplan._sampling.suites.suite import Launches
 from benchplan.bench._adapting import DRIVER_VARIABLE
-
-# Each is started only when it is taken.
-Launches = Iterable[tuple[LiveLaunch, Command]]
 
 
 def converse(

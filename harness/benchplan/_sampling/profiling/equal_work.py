@@ -21,6 +21,7 @@ from benchplan._sampling.bench.timing import running
 from benchplan._sampling.command import Command
 from benchplan._sampling.profiling.profilers import Profiler
 from benchplan._sampling.suites import flags
+from benchplan._sampling.suites.suite import Launches
 
 _TRIAL_SECONDS, _BATCH_SECONDS = 0.005, 0.05
 # The first series gets the most time and each later one less, so that a sweep of shapes ends.
@@ -56,7 +57,7 @@ class EqualWork:
     def has_worked(self) -> bool:
         return bool(self._paces)
 
-    def serve(self, launches: schedule.Launches, has_company: bool) -> None:
+    def serve(self, launches: Launches, has_company: bool) -> None:
         stops = has_company and self._profiler.bears_stopping
         sides = schedule.serve(launches, stops, self._is_wanted, self._work, _call_once)
         found = [series for side in sides for series in side.notes.series]

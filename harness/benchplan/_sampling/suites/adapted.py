@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 from collections import defaultdict
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from benchplan._model.case import Build
+from benchplan._model.case_id import is_label
+from benchplan._model.experiment import Experiment
 from benchplan._model.matching import plain_value
 from benchplan._model.observation import Observation
 from benchplan._model.series import Series
 from benchplan._sampling.command import Command
-from benchplan._sampling.suites.suite import IsOpen, Suite
-from benchplan.bench._adapting import WANTED
+from benchplan._sampling.suites.suite import IsOpen, Launches, Suite, series_by_side
+from benchplan.bench._adapting import HELD, WANTED
 
 
 class _Adapted(Suite):
@@ -29,14 +32,15 @@ class _Adapted(Suite):
 class PytestBenchmark(_Adapted):
     """Only the first pair runs every test, unless one turns out to need those that are left out."""
 
-    def __init__(self, tolerance_for: Callable[[Series], float]) -> None:
+    def __init__(self, experiment: Experiment) -> None:
         super().__init__()
-        self._tolerance_for = tolerance_for
+        self._tolerance_for = experiment.tolerance_for
+        self._starts_in_pytest = all(_is_pytest(side.build) for side in experiment.sides.values())
         # The slowdowns of the last pair, by title.
         self._suspects: dict[str, float] = {}
         self._tests: list[str] = []
         self._failed: set[str] = set()
-        self._needs_all = self._has_shrunk = False
+        self._needs_all = self._has_shrunk = self._start_at_once = False
 
     def choose(self, is_open: IsOpen) -> IsOpen:
         wanted = [] if self._needs_all else filter(is_open, self._given)
@@ -47,7 +51,16 @@ class PytestBenchmark(_Adapted):
     def prepare(self, command: Command, stack: contextlib.ExitStack) -> Command:
         if self._tests:
             (command.private / WANTED).write_text(json.dumps(self._tests))
+        if self._start_at_once:
+            os.mkfifo(command.private / HELD)
         return command
+
+    def admit(self, launches: Launches, stack: contextlib.ExitStack) -> Launches:
+        """Loading pytest is half of a late pair and tunes nothing, so both sides do it at once."""
+        for live, command in list(launches) if self._start_at_once else launches:
+            if self._start_at_once:
+                stack.callback(os.close, os.open(command.private / HELD, os.O_RDWR))
+            yield live, command
 
     def review(self, pair: list[Observation]) -> list[Observation]:
         """A test that fails on both sides, and only once others are left out, is failed by us."""
@@ -56,6 +69,9 @@ class PytestBenchmark(_Adapted):
         stranded = (failed[0] & failed[1]) - self._failed if is_narrowed else set()
         self._failed = self._failed.union(*failed) - stranded
         self._needs_all |= self._lost_a_slowdown(pair) or bool(stranded)
+        # Only a side that has our adapter takes turns, and only that one would wait at the pipe.
+        took_turns = any(series.in_turns for item in pair for series in item.measured.series)
+        self._start_at_once |= took_turns and self._starts_in_pytest
 
         def reviewed(item: Observation) -> Observation:
             series = [s for s in item.measured.series if _test_of(s) not in stranded]
@@ -66,7 +82,7 @@ class PytestBenchmark(_Adapted):
 
     def _lost_a_slowdown(self, pair: list[Observation]) -> bool:
         """One may come from what an earlier test leaves behind, such as a full cache."""
-        sides = {item.side: {s.title: s for s in item.measured.series} for item in pair}
+        sides = series_by_side(pair)
         suspects, self._suspects, is_lost = self._suspects, {}, False
         for title, new in sides.get("treatment", {}).items():
             old = sides.get("control", {}).get(title)
@@ -76,6 +92,14 @@ class PytestBenchmark(_Adapted):
                 if excess > 2 * self._tolerance_for(new):
                     self._suspects[title] = excess
         return is_lost and self._has_shrunk
+
+
+def _is_pytest(build: Build) -> bool:
+    """Anything else may run code of its own before it calls pytest."""
+    program = os.path.basename(build.runner)
+    if program.startswith("python"):
+        return build.args[:2] == ["-m", "pytest"]
+    return program == "pytest" and not is_label(build.runner)
 
 
 def _test_of(series: Series) -> str:

@@ -24,10 +24,9 @@ from benchplan._model.observation import Observation
 from benchplan._model.series import Series
 from benchplan._model.units import conversion, is_time
 from benchplan._sampling.command import Command
-from benchplan._sampling.process import LiveLaunch
 from benchplan._sampling.suites import flags
 from benchplan._sampling.suites.relay import Relay
-from benchplan._sampling.suites.suite import IsOpen, Suite
+from benchplan._sampling.suites.suite import IsOpen, Launches, Suite, series_by_side
 
 
 class _Run(NamedTuple):
@@ -179,8 +178,10 @@ class GoogleBenchmark(Suite):
         self._relays.append(Relay(flags.with_flags(command, chosen), stack))
         return self._relays[-1].command
 
-    def admit(self, live: LiveLaunch) -> None:
-        self._relays[-1].begin(live)
+    def admit(self, launches: Launches, stack: contextlib.ExitStack) -> Launches:
+        for live, command in launches:
+            self._relays[-1].begin(live)
+            yield live, command
 
     def take_turns(self) -> None:
         while running := [relay for relay in self._relays if not relay.live.over]:
@@ -193,7 +194,7 @@ class GoogleBenchmark(Suite):
     def review(self, pair: list[Observation]) -> list[Observation]:
         if len(pair) < 2:
             return pair
-        given = {item.side: {s.title: s for s in item.measured.series} for item in pair}
+        given = series_by_side(pair)
         sides = [given["control"], given["treatment"]]
         is_first, spoiled = not self._benchmarks, set()
         for title, series in list(sides[1].items()):

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from benchplan._model.experiment import Experiment
-from benchplan._model.observation import Observation
+from benchplan._model.observation import Observation, SideName
 from benchplan._model.series import Series
 from benchplan._sampling.command import Command
 from benchplan._sampling.process import LiveLaunch
 
 IsOpen = Callable[[Series], bool]
+# Each is started only when it is taken.
+Launches = Iterable[tuple[LiveLaunch, Command]]
 
 
 class Suite:
@@ -25,8 +27,9 @@ class Suite:
         """Returns what to start for one side. `stack` is closed when the pair has ended."""
         return command
 
-    def admit(self, live: LiveLaunch) -> None:
-        """Takes that side once it has started. The next one starts when this returns."""
+    def admit(self, launches: Launches, stack: contextlib.ExitStack) -> Launches:
+        """Passes the sides on, each when it may run."""
+        return launches
 
     def take_turns(self) -> None:
         """Runs the sides to their end, unless they speak the bench protocol."""
@@ -34,6 +37,11 @@ class Suite:
     def review(self, pair: list[Observation]) -> list[Observation]:
         """Returns the pair as it is to be judged."""
         return pair
+
+
+def series_by_side(pair: list[Observation]) -> dict[SideName, dict[str, Series]]:
+    """Returns each side's by their titles."""
+    return {item.side: {s.title: s for s in item.measured.series} for item in pair}
 
 
 def suite_for(experiment: Experiment) -> Suite:
@@ -45,5 +53,5 @@ def suite_for(experiment: Experiment) -> Suite:
         from benchplan._sampling.suites.adapted import PytestBenchmark, Triton
 
         is_pytest = experiment.sampling.driver == "pytest"
-        return PytestBenchmark(experiment.tolerance_for) if is_pytest else Triton()
+        return PytestBenchmark(experiment) if is_pytest else Triton()
     return Suite()
