@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +15,8 @@ def file_digest(path: Path) -> str:
 
 
 def stream_digest(stream: IO[bytes]) -> str:
+    import hashlib  # It loads OpenSSL, and a trivial case hashes nothing.
+
     digest = hashlib.sha256()
     while block := stream.read(2**20):
         digest.update(block)
@@ -33,4 +35,4 @@ def runfiles_digest(files: Mapping[str, Path]) -> str:
 
 
 def value_digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    return stream_digest(io.BytesIO(json.dumps(value, sort_keys=True).encode()))

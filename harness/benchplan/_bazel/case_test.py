@@ -12,6 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from benchplan._base.atomic import write_text
+from benchplan._base.digests import value_digest
 from benchplan._base.errors import InputError
 from benchplan._bazel import runfiles
 from benchplan._model.case import Case
@@ -88,9 +89,10 @@ class FilesOfTest:
         return sorted({label for labels in lists for label in labels})
 
     def digest(self, args: list[str]) -> str:
-        measured, goldens = runfiles.case_digests(self._content)
-        # A run with other arguments is not the plan's case.
-        return runfiles.inputs_digest(measured + shlex.join(args), goldens, self._stamps())
+        measured, goldens = self._content["digests"]
+        if args:  # A run with other arguments is not the plan's case.
+            measured = value_digest([measured, args])
+        return runfiles.inputs_digest(measured, goldens, self._stamps())
 
     def golden(self, folder: Path) -> Path:
         lay_out(self._tree("golden"), folder)

@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchplan._base.digests import value_digest
-
 # In a tree of installed wheels: the stamp of the wheels that went in.
 STAMP = "benchplan-stamp.json"
 # What starts the names of each side's wheels and environment among a test's inputs.
@@ -38,18 +36,12 @@ def load(path: Path | None) -> Any:
     return json.loads(path.read_bytes()) if path else {}
 
 
-def case_digests(content: dict[str, Any]) -> list[str]:
-    """Returns a digest of a case file without its goldens, and one of its goldens."""
-    trees = {role: tree for role, tree in content["trees"].items() if role != "golden"}
-    return [value_digest({**content, "trees": trees}), value_digest(content["trees"].get("golden"))]
-
-
 def inputs_digest(measured: str, goldens: str, stamps: list[Path]) -> str:
     """Returns `Report.inputs`. The test and the tools must arrive at the same value.
 
     The goldens come last, since a measurement that they were made from is still this build's.
     """
-    return f"{value_digest([measured, *(load(stamp)['digest'] for stamp in stamps)])}.{goldens}"
+    return "+".join([measured, *(load(stamp)["digest"] for stamp in stamps)]) + f".{goldens}"
 
 
 def tree_files(repository: Path, tree: str) -> dict[str, Path]:

@@ -21,7 +21,7 @@ from benchplan._bazel.doctor import write_needs
 from benchplan._bazel.environments import SideEnvironments
 from benchplan._bazel.handover import experiments_of
 from benchplan._bazel.host import keyed_variables, write_host_variables
-from benchplan._bazel.runfiles import COMMIT_ROOT, ROLE_PREFIXES, case_digests
+from benchplan._bazel.runfiles import COMMIT_ROOT, ROLE_PREFIXES
 from benchplan._bazel.scheduling import Scheduling, long_timeouts, timeout_of
 from benchplan._bazel.starlark import write_starlark
 from benchplan._documents.workspace import watch_entry
@@ -107,7 +107,7 @@ class _Writer:
         if targets := self._target_set(experiment):
             stamps.append(targets)
         described = encode(case)
-        content = {
+        content: dict[str, Any] = {
             "case": {**described, "pipelines": []},  # Joining a pipeline must rerun nothing.
             "environments": environments,
             "trees": {role: [key, self._trees[key]] for role, key in trees.items()},
@@ -116,9 +116,10 @@ class _Writer:
             placeless = {name: _without_places(side) for name, side in sides.items()}
             content["experiment"] = {**encode(experiment), **encode(placeless), "case": None}
             content["inputs"] = {name: _described_inputs(side) for name, side in sides.items()}
+        content["digests"] = _digests(content)
         file = f"cases/{value_digest(case.label)[:24]}.json"
         (self._folder / file).write_text(json.dumps(content))
-        self.index.append({"case": described, "digests": case_digests(content), "stamps": stamps})
+        self.index.append({"case": described, "digests": content["digests"], "stamps": stamps})
         return {
             "name": case.label,
             "platform": case.platform.name,
@@ -220,6 +221,12 @@ def _described_inputs(side: Side) -> dict[str, object]:
         label: {"executable": "", "files": list(files), "runfiles": list(files)}
         for label, files in _inputs(side).items()
     }
+
+
+def _digests(content: dict[str, Any]) -> list[str]:
+    """Returns a digest of a case file without its goldens, and one of its goldens."""
+    trees = {role: tree for role, tree in content["trees"].items() if role != "golden"}
+    return [value_digest({**content, "trees": trees}), value_digest(content["trees"].get("golden"))]
 
 
 def _without_places(side: Side) -> Side:

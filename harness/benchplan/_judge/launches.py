@@ -14,9 +14,9 @@ from benchplan._model.observation import Ending, Launch, Observation
 from benchplan._model.verdict import Finding
 
 CONTROL_FAILED = "the control failed: "
-_OUT_OF_MEMORY = re.compile(
-    r"out.?of.?memory|MemoryError|bad_alloc|RESOURCE_EXHAUSTED|(cannot|can't|unable to) allocate",
-    re.IGNORECASE,
+_OUT_OF_MEMORY = (
+    r"(?i)out.?of.?memory|MemoryError|bad_alloc|RESOURCE_EXHAUSTED"
+    r"|(cannot|can't|unable to) allocate"
 )
 _SHARED_MEMORY = (
     "it may have run out of memory, since both sides are alive at once: "
@@ -77,7 +77,7 @@ def _fault(experiment: Experiment, observation: Observation) -> Finding | None:
 def _ran_out_of_memory(ending: Ending) -> bool:
     """The kernel kills such a process, which a shell reports as 128 + the signal."""
     killed = ending.code in (-signal.SIGKILL, 128 + signal.SIGKILL)
-    return killed or bool(_OUT_OF_MEMORY.search(f"{ending.exception}\n{ending.said}"))
+    return killed or bool(re.search(_OUT_OF_MEMORY, f"{ending.exception}\n{ending.said}"))
 
 
 def _exception(text: str, expected: str) -> Finding:

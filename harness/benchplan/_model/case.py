@@ -1,6 +1,7 @@
-"""A case, fully resolved: what the plan says. Nothing rewrites it after loading."""
+"""A case, fully resolved: what the plan says. Nothing rewrites it after loading.
 
-from __future__ import annotations
+Its annotations are not postponed, as each test would have to compile them to decode its case.
+"""
 
 from typing import Literal, TypeVar
 
@@ -177,12 +178,11 @@ class Sampling(Struct, frozen=True):
     fresh_caches: bool = False
     only_metrics: bool = False
     layout: str = "aligned"
+    driver: Driver = ""
 
     @property
     def copts(self) -> list[str]:
         return LAYOUT_FLAGS[self.layout]
-
-    driver: Driver = ""
 
 
 class Accuracy(Struct, frozen=True):

@@ -10,16 +10,16 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-_UNSAFE = re.compile(r"[^A-Za-z0-9_.+=@,/-]")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_UNSAFE = r"[^A-Za-z0-9_.+=@,/-]"
+_ACCENTS = "[\u0300-\u036f]"
 
-_BATCH_SIZE = re.compile(r"(?:BATCH_SIZE=|bs)(\d{1,12})")
-_PYTHON = re.compile(r"py(\d[\d.]*)")
-_SHARD = re.compile(r"shard_(\d{1,3})")
+_BATCH_SIZE = r"(?:BATCH_SIZE=|bs)(\d{1,12})"
+_PYTHON = r"py(\d[\d.]*)"
+_SHARD = r"shard_(\d{1,3})"
 AXIS_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
-_AXIS = re.compile(rf"\s*({AXIS_NAME})\s*=(.*)", re.DOTALL)
+_AXIS = rf"(?s)\s*({AXIS_NAME})\s*=(.*)"
 # A comma that no name follows belongs to a value, as in `shape=64,64`.
-_BETWEEN_AXES = re.compile(rf",(?=\s*{AXIS_NAME}\s*=)")
+_BETWEEN_AXES = rf",(?=\s*{AXIS_NAME}\s*=)"
 _NO_BATCH_SIZE = "BATCH_SIZE=0"
 
 # Names and values, sorted by name.
@@ -39,13 +39,13 @@ def is_label(text: str) -> bool:
 @functools.lru_cache(maxsize=1024)
 def slug(name: str) -> str:
     """Returns `name` in characters that every Bazel version and shell takes as they are."""
-    parts = _UNSAFE.sub(_spell, unicodedata.normalize("NFC", name)).split("/")
+    parts = re.sub(_UNSAFE, _spell, unicodedata.normalize("NFC", name)).split("/")
     return "/".join(part if part.strip(".") else "_" * max(len(part), 1) for part in parts)
 
 
 def _spell(found: re.Match[str]) -> str:
     character = found[0]
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFD", character))
+    bare = re.sub(_ACCENTS, "", unicodedata.normalize("NFD", character))
     if not bare or (bare.isascii() and bare.isalpha()):
         return bare
     # Marks and digits tell words apart in many scripts, as letters do.
@@ -135,14 +135,14 @@ class CaseId(Struct, frozen=True, order=True):
         names = [part for part in path if part]
         python, batch_size = "", 0
         axes: Axes = ()
-        if len(names) > 3 and not _BATCH_SIZE.fullmatch(names[-1]):
+        if len(names) > 3 and not re.fullmatch(_BATCH_SIZE, names[-1]):
             axes = parse_axes(names[-1])
         if axes:
             names.pop()
-        if len(names) > 3 and (match := _PYTHON.fullmatch(names[-1])):
+        if len(names) > 3 and (match := re.fullmatch(_PYTHON, names[-1])):
             python = match[1]
             names.pop()
-        if len(names) > 3 and (match := _BATCH_SIZE.fullmatch(names[-1])):
+        if len(names) > 3 and (match := re.fullmatch(_BATCH_SIZE, names[-1])):
             batch_size = int(match[1])
             names.pop()
         suite, workload, platform = ["-", "-", "-", *names][-3:]
@@ -169,7 +169,7 @@ def spell_axes(axes: Axes) -> str:
 
 def parse_axes(text: str) -> Axes:
     """Reads such as `dtype=bfloat16,n=256`. Any other text gives none."""
-    found = [_AXIS.fullmatch(part) for part in _BETWEEN_AXES.split(text)]
+    found = [re.fullmatch(_AXIS, part) for part in re.split(_BETWEEN_AXES, text)]
     axes = sorted((match[1], match[2].strip()) for match in found if match)
     return tuple(axes) if len(axes) == len(found) else ()
 
@@ -191,13 +191,13 @@ def shown_path(path: str) -> str:
 
 def shard_in(folder_name: str) -> int | None:
     """Returns the shard that a folder is named after, if any."""
-    match = _SHARD.fullmatch(folder_name)
+    match = re.fullmatch(_SHARD, folder_name)
     return int(match[1]) if match else None
 
 
 def continues_case_folder(folder_name: str) -> bool:
     """Whether a folder of this name, inside a case's, may be that of another case or a shard."""
-    return any(pattern.fullmatch(folder_name) for pattern in (_SHARD, _PYTHON, _AXIS))
+    return any(re.fullmatch(pattern, folder_name) for pattern in (_SHARD, _PYTHON, _AXIS))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -14,15 +14,14 @@ from benchplan._model.series import Series
 # A change in a `guess` fails either way. Its ratios are given as if lower were better.
 Direction = Literal["higher", "lower", "guess"]
 
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
-_NOT_A_WORD = re.compile(r"[^a-z/]+")
+_CAMEL_HUMP = r"(?<=[a-z])(?=[A-Z][a-z])"
+_NOT_A_WORD = r"[^a-z/]+"
 
 # Past the first a factor needs no decimals, and past the second it needs an exponent.
 _LARGE_FACTOR, _HUGE_FACTOR = 100, 1e9
 
 
 def _any_word(*alternatives: str) -> str:
-    """Left uncompiled: most cases need none of these, and together they take 5 ms."""
     return rf"(?<![a-z])({'|'.join(alternatives)})(?![a-z])"
 
 
@@ -44,7 +43,7 @@ _RATE_WORDS = (
     "throughput|thrpt|tput|goodput",
 )
 _RATE = _any_word(*_RATE_WORDS)
-_RATE_UNIT = re.compile(r"(FL)?OPS|[Bb]ps|[KMGT]i?Bs|[x\u00d7]|.*\bs(\^?-1|\u207b\u00b9)")
+_RATE_UNIT = r"(FL)?OPS|[Bb]ps|[KMGT]i?Bs|[x\u00d7]|.*\bs(\^?-1|\u207b\u00b9)"
 _SHARE = _any_word("accuracy|utili[sz]ation|util|occupancy|efficiency|[mh]fu|mbu|of peak")
 _GOOD = _any_word(
     *_RATE_WORDS,
@@ -60,7 +59,7 @@ _PLAIN_COSTS = "memory|rss|alloc(ation)?s?|(re)?compil(e|ation)s|graph breaks|ov
 _COST = _any_word(_PLAIN_COSTS, "mem|bytes|cycles|instructions|energy|power")
 # After a good word, these say what is measured; `size` or `bytes` may be only a parameter.
 _CONTRARY = _any_word(_TIMES, _PLAIN_COSTS)
-_COST_UNIT = re.compile(r"[mk]?[JW]|cycles|instructions")
+_COST_UNIT = r"[mk]?[JW]|cycles|instructions"
 # A cost such as memory may be only the subject of one of these.
 _VAGUE = _any_word("rate|ratio|busy|eff|score")
 # A difference in a quantity, or what is left of it, need not be better the same way as itself.
@@ -70,7 +69,7 @@ _DERIVED = _any_word(
     "free( [a-z]+)? mem(ory)?|(inverse|reciprocal) throughput",
 )
 _COUNT = _any_word(_MISHAPS, "count|calls|num|alloc(ation)?s")
-_CLOCK_UNIT = re.compile(r"(clock ?)?(tick|cycle|clock)s?", re.IGNORECASE)
+_CLOCK_UNIT = r"(?i)(clock ?)?(tick|cycle|clock)s?"
 
 
 def direction_of(series: Series, direction: Mapping[str, str]) -> Direction:
@@ -108,7 +107,7 @@ def _from_name(series: Series) -> Direction:
     if re.search(_DERIVED, _words(series.name)):
         return "guess"
     words = _words(f"{series.name} {series.unit}")
-    costly_unit = units.is_size(series.unit) or bool(_COST_UNIT.fullmatch(series.unit))
+    costly_unit = units.is_size(series.unit) or bool(re.fullmatch(_COST_UNIT, series.unit))
     if good := list(re.finditer(_GOOD, words)):
         last = good[-1]
         contradicted = re.search(_CONTRARY, words[last.end() :])
@@ -127,7 +126,7 @@ def higher_is_better(series: Series, direction: Mapping[str, str]) -> bool:
 def is_time(series: Series) -> bool:
     """Where the unit is missing or counts the ticks of a clock, the name has to tell."""
     unit = series.unit.strip()
-    if unit and not _CLOCK_UNIT.fullmatch(unit):
+    if unit and not re.fullmatch(_CLOCK_UNIT, unit):
         return units.is_time(unit) or units.is_time(unit.split()[0])  # As in `ms (avg)`.
     words = _words(series.name)
     if times := list(re.finditer(_TIME, words)):
@@ -148,13 +147,13 @@ def is_speed(series: Series, direction: Mapping[str, str]) -> bool:
 def _has_rate_unit(series: Series) -> bool:
     unit = series.unit.strip()
     return units.is_per_time(unit) or bool(
-        _RATE_UNIT.fullmatch(unit) or re.search(_RATE, _words(unit))
+        re.fullmatch(_RATE_UNIT, unit) or re.search(_RATE, _words(unit))
     )
 
 
 def _words(text: str) -> str:
     """Returns `tokensPerSecond` and `tokens_per_second` as `tokens per second`."""
-    return _NOT_A_WORD.sub(" ", _CAMEL_HUMP.sub(" ", text).lower())
+    return re.sub(_NOT_A_WORD, " ", re.sub(_CAMEL_HUMP, " ", text).lower())
 
 
 class Scale(NamedTuple):

@@ -21,10 +21,10 @@ _SAME_WORK = 0.01
 
 Pair = tuple[Series | None, Series | None]
 
-_INTEGER = re.compile(r"([+-]?\d{1,30})(?:\.0*)?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,'\u2019]\d{2,3})*([,'\u2019])\d{3}(\.\d*)?")
-_REAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?")
-_PUNCTUATION = re.compile(r"[\W_]+")
+_INTEGER = r"([+-]?\d{1,30})(?:\.0*)?"
+_THOUSANDS = r"[+-]?[1-9]\d{0,2}([,'\u2019]\d{2,3})*([,'\u2019])\d{3}(\.\d*)?"
+_REAL = r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?"
+_PUNCTUATION = r"[\W_]+"
 
 
 class _Row(NamedTuple):
@@ -82,17 +82,17 @@ def number_repeats(series_list: list[Series]) -> None:
 
 def plain_key(key: str) -> str:
     """Returns a parameter's name without letter case, spaces and punctuation."""
-    return _PUNCTUATION.sub("", key.casefold())
+    return re.sub(_PUNCTUATION, "", key.casefold())
 
 
 def plain_value(value: str) -> str:
     """Returns a parameter's value without letter case and spaces, and `1,024.0` as `1024`."""
     text = "".join(value.casefold().split())
-    if grouped := _THOUSANDS.fullmatch(text):
+    if grouped := re.fullmatch(_THOUSANDS, text):
         text = text.replace(grouped[2], "")
-    if integer := _INTEGER.fullmatch(text):
+    if integer := re.fullmatch(_INTEGER, text):
         return str(int(integer[1]))
-    return f"{float(text):.15g}" if _REAL.fullmatch(text) else text
+    return f"{float(text):.15g}" if re.fullmatch(_REAL, text) else text
 
 
 def pair_up(reference: list[Series], current: list[Series]) -> list[Pair]:

@@ -21,7 +21,7 @@ WHEELS, ENVIRONMENT = "wheels", "environment"
 # How much of a digest a waiver keeps, and how much of an environment's key names it.
 BASE_DIGITS, KEY_DIGITS = 16, 12
 # A word such as `--lib=old/a.so` or `old:vendor` names paths. A space may part two, or lie in one.
-_BETWEEN_PATHS = re.compile(r"[=:,]")
+_BETWEEN_PATHS = r"[=:,]"
 
 _BUILDKITE_PREFIX = "BUILDKITE_AGENT_META_DATA_"
 
@@ -140,7 +140,7 @@ class Side(Struct, frozen=True, dict=True):
         return replace(self, files=files | elsewhere)
 
     def paths_in(self, words: Iterable[str]) -> set[str]:
-        pieces = {piece for word in words for piece in (word, *_BETWEEN_PATHS.split(word))}
+        pieces = {piece for word in words for piece in (word, *re.split(_BETWEEN_PATHS, word))}
         pieces |= {part for word in pieces for part in word.split()}
         paths = {os.path.normpath(os.path.join(self.cwd, piece)) for piece in pieces if piece}
         return paths - {"."}

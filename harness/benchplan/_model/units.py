@@ -21,8 +21,8 @@ _TIMES = {
 }
 _PREFIXES = "kmgtp"
 _LARGE_NUMBERS = ("million", "billion", "trillion")
-_SCALED = re.compile(rf"(?:([{_PREFIXES}])(i?))?(b|bytes?|bits?|flops?|ops?|hz)", re.IGNORECASE)
-_PER = re.compile(r"/|[ _-]per[ _-]", re.IGNORECASE)
+_SCALED = rf"(?i)(?:([{_PREFIXES}])(i?))?(b|bytes?|bits?|flops?|ops?|hz)"
+_PER = r"(?i)/|[ _-]per[ _-]"
 
 
 def conversion(from_unit: str, to_unit: str) -> float:
@@ -47,13 +47,13 @@ def readable(value: float, unit: str) -> tuple[float, str]:
 @functools.cache
 def _multiples(unit: str) -> tuple[float, list[tuple[float, str]]]:
     """Returns the least value that is worth converting, and each multiple's size and name."""
-    first = _PER.split(unit)[0].strip()
+    first = re.split(_PER, unit)[0].strip()
     (kind, size), rest = _term(first), unit.strip().removeprefix(first)
     least = 0
     names: dict[str, float] = {}
     if kind == _TIME and size <= _TIMES["s"]:
         names = {name: _TIMES[name.casefold()] for name in ("ns", "\N{MICRO SIGN}s", "ms", "s")}
-    elif kind in ("byte", "bit", "flop", "op") and (scaled := _SCALED.fullmatch(first)):
+    elif kind in ("byte", "bit", "flop", "op") and (scaled := re.fullmatch(_SCALED, first)):
         prefix, binary, base = scaled.groups()
         base = {"byte": "B", "bit": "bit"}.get(kind, base)
         prefixes = ("", "Ki", "Mi", "Gi", "Ti", "Pi") if binary else ("", *"kMGTP")
@@ -81,7 +81,7 @@ def is_size(unit: str) -> bool:
 @functools.cache
 def _parse(unit: str) -> tuple[tuple[str, ...], float]:
     """Returns what a unit such as `GB/s` measures, and its size."""
-    first, *divisors = (_term(text.strip()) for text in _PER.split(unit))
+    first, *divisors = (_term(text.strip()) for text in re.split(_PER, unit))
     scale = first[1]
     for _, size in divisors:
         scale /= size
@@ -93,7 +93,7 @@ def _term(text: str) -> tuple[str, float]:
     singular = word.removesuffix("s") if len(word) > 2 else word
     if singular in _TIMES:
         return _TIME, _TIMES[singular]
-    if not (scaled := _SCALED.fullmatch(text)):
+    if not (scaled := re.fullmatch(_SCALED, text)):
         return f"count of {singular}", 1
     prefix, binary, base = scaled.groups()
     power = _PREFIXES.index(prefix.lower()) + 1 if prefix else 0

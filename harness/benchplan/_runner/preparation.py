@@ -52,7 +52,7 @@ _PORT_VARIABLES = ("MASTER_PORT", "PET_MASTER_PORT")
 _PORTS = range(20000, 29000)
 
 # rules_python unpacks each wheel into a repository of its own.
-_METADATA = re.compile(r"[^/]+/site-packages/([^/-]+)-([^/-]+)\.dist-info/METADATA")
+_METADATA = r"[^/]+/site-packages/([^/-]+)-([^/-]+)\.dist-info/METADATA"
 
 # The path of a socket has 107 bytes, of which Ray adds about 70.
 _LONGEST = 35
@@ -313,7 +313,7 @@ def _hub_packages(runner: str, files: Installation) -> dict[str, str]:
     """Returns each one's version; nothing for any other runner."""
     if not (target := files.targets.get(runner)):
         return {}
-    found = filter(None, map(_METADATA.fullmatch, sorted(target.runfiles)))
+    found = filter(None, map(re.compile(_METADATA).fullmatch, sorted(target.runfiles)))
     return {match[1].replace("_", "-"): match[2] for match in found}
 
 

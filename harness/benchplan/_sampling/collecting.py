@@ -16,7 +16,7 @@ from benchplan._base.locks import exclusive
 from benchplan._model.report import COLLECTED_FOLDER
 from benchplan._model.side import fill
 
-_SET_ASIDE = re.compile(r"\.(.+)\.\d+\.earlier", re.DOTALL)
+_SET_ASIDE = r"(?s)\.(.+)\.\d+\.earlier"
 
 
 @contextlib.contextmanager
@@ -100,7 +100,7 @@ def _recover(patterns: list[str], cwd: Path) -> None:
     """Brings back what was still set aside when a whole machine or container was stopped."""
     folders = [text if text.endswith("**") else os.path.dirname(text) for text in patterns]
     for aside in _matches([os.path.join(folder, ".*.earlier") for folder in folders], cwd):
-        if found := _SET_ASIDE.fullmatch(aside.name):
+        if found := re.fullmatch(_SET_ASIDE, aside.name):
             path = aside.with_name(found[1])
             if path.exists():
                 message = f"a run that was killed set the earlier one aside as {aside.name}"

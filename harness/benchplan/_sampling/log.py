@@ -22,7 +22,7 @@ _SHOWN_LINES, _SHOWN_CHARACTERS = 30, 4000
 _MIN_SECRET_LENGTH = 6
 _AT_A_CUT = r"""(?=$|['"`;,)\]}\n\N{HORIZONTAL ELLIPSIS}]|\.\.\.)"""
 # What a client takes out of a URL or a header, and may then show alone.
-_CREDENTIAL = re.compile(r"://(?:[^/@:]*:)?([^/@]+)@|\b(?:bearer|basic|token) (\S+)", re.IGNORECASE)
+_CREDENTIAL = r"(?i)://(?:[^/@:]*:)?([^/@]+)@|\b(?:bearer|basic|token) (\S+)"
 # Fields that identify a series, and fields that code reads, which hold no workload's text.
 _NAMES = ("name", "params", "unit", "status")
 _OUR_WORDS = ("severity", "kind", "verdict", "against", "better")
@@ -111,7 +111,7 @@ class Redactor:
 
 
 def _pieces(value: str) -> set[str]:
-    credentials = [found[1] or found[2] for found in _CREDENTIAL.finditer(value)]
+    credentials = [found[1] or found[2] for found in re.finditer(_CREDENTIAL, value)]
     return {value, *map(str.strip, value.splitlines()), *credentials, *map(unquote, credentials)}
 
 
