@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -55,6 +56,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: ranks.get(file_of(item), len(ranks)))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(groups.get(file_of(item), item.path.stem)))
+
+
+def pytest_collection_finish():
+    """Each launch forks, after which a collection would copy every page of the tests' modules."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
