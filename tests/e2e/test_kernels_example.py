@@ -17,8 +17,8 @@ WRONG = case("rms_norm", "bfloat16", "512x256")
 LEAKING = case("swiglu", "bfloat16", "512x2048")
 # Each differs from a faulty case only in the axis that the fault depends on.
 SOUND = [case("softmax", "float32", "512x256"), case("rms_norm", "float32", "512x256")]
-# Each launch imports PyTorch, and these settings need a third as many of them.
-FEWER_PAIRS = "    false_alarm_rate: 20%\n    tolerance: {process peak_memory: 10%}\n"
+# Each launch imports PyTorch, and with these settings the fewest pairs decide.
+FEWER_PAIRS = "    false_alarm_rate: 50%\n    tolerance: {process peak_memory: 10%, '*': 40%}\n"
 
 
 @pytest.fixture
@@ -31,14 +31,14 @@ def workspace(consumer):
 
 def plant_faults(workspace):
     commit_all(workspace.root)
-    # In one shape, 13 of the 64 rows are computed twice.
+    # One shape is computed three times.
     call = '    _launch("softmax", x, y)\n'
-    again = '    if len(x) == 64:\n        _launch("softmax", x[:13], y)\n'
+    again = "    if len(x) == 64:\n" + 2 * f"    {call}"
     workspace.edit("kernels/__init__.py", call, call + again)
     # The second output is rounded to the input's dtype, which only bfloat16 shows.
     workspace.edit("kernels/kernels.cc", "scales[row] = scale;", "scales[row] = T(scale);")
     loop = "for (Size i = 0; i < rows * columns; ++i)"
-    leak = "static char* volatile scratch; scratch = new char[rows * columns]();"
+    leak = "static char* volatile scratch = new char[200 * rows * columns]();"
     workspace.edit("kernels/kernels.cc", loop, leak + loop)
 
 
@@ -62,11 +62,10 @@ def test_each_fault_is_named_in_its_own_case(workspace):
 
     reports = compare(workspace, SLOW, WRONG, LEAKING, *SOUND)
     assert red(reports) == {SLOW, WRONG, LEAKING}
-    assert re.fullmatch(r"softmax 1\.\d\dx slower", reports[SLOW]["reason"])
+    assert re.fullmatch(r"softmax \d\.\d\dx slower", reports[SLOW]["reason"])
     (wrong,) = reports[WRONG]["failures"]
     assert wrong.startswith("the output rms_norm [result=1] differs from its computed reference")
-    # Where fresh pages are costly, the leak also slows its kernel.
-    (leak,) = (text for text in reports[LEAKING]["failures"] if not text.startswith("swiglu "))
+    (leak,) = reports[LEAKING]["failures"]
     assert re.fullmatch(r"process peak_memory \d\.\d\dx more", leak)
 
 

@@ -20,7 +20,7 @@ FILES = {"ci/x": "", **{f"ci/{n}.txt": LATENCY % 10 for n in (1, 2, 3)}}
 ONE, TWO, THREE = (f"s/w/cpu/dtype=f32,n={n}" for n in (1, 2, 3))
 
 
-def test_a_waiver_holds_against_its_base_and_no_other(consumer):
+def test_a_waiver_holds_against_a_base_of_the_same_content_or_commit(consumer):
     def compare(base, code):
         consumer.bazel("run", "//ci:compare", "--", base, "//ci:n=2", code=code)
         return [use["state"] for use in consumer.rendered()[TWO]["waivers"]]
@@ -35,12 +35,9 @@ def test_a_waiver_holds_against_its_base_and_no_other(consumer):
     assert compare(later, code=0) == ["applied"]
 
     # As if another machine had built other bytes from the same commit.
-    waiver.write_text(re.sub(r"files: .*", "files: other", waiver.read_text()))
-    assert compare(base, code=0) == ["applied"]
-
-    merged = commit_all(consumer.root)
-    consumer.write({"ci/2.txt": LATENCY % 14})
-    assert compare(merged, code=1) == ["spent"]
+    text, count = re.subn(r"digest: .*", "digest: other", waiver.read_text())
+    waiver.write_text(text)
+    assert (count, compare(base, code=0)) == (1, ["applied"])
 
 
 def test_the_waivers_that_438e1c7_stored_hold_against_their_bases_and_no_other(consumer):

@@ -14,7 +14,6 @@ from tests.support.tool_outputs import GENERAL, OPTIONS, TOOLS, table
 pytestmark = pytest.mark.slow
 
 LAUNCHES = 3
-FREE_FORM = ("observer", "json", "bench")
 # Each side counts its launches in its own home. A launch without files of its own gets `any`.
 SCRIPT = """
 echo >> "$HOME/n"; from=${SIDE:-new}/$(wc -l < "$HOME/n")
@@ -79,7 +78,9 @@ class Subject:
         if format == "walltime":  # No noise of a busy machine comes near this.
             self.options["tolerance"] = "100000%"
         if control:
-            self.options["control"] = {"env": {"SIDE": "old"}}
+            # So only a breakage can make it red, and never a want of pairs.
+            self.options.update(control={"env": {"SIDE": "old"}}, inconclusive="pass")
+            self.options["max_pairs"] = LAUNCHES
         else:
             self.options["repeat"] = LAUNCHES
 
@@ -128,15 +129,13 @@ def test_no_breakage_passes(bench, format, control):
     subject.mend()
     subject.run()
     assert bench.accept().code == 0
-    assert subject.run().status == "PASS"
+    assert subject.run().code == 0
     for what, change in subject.breakages(chance):
         launch = chance.choice(["any", *range(1, LAUNCHES + 1)])
         subject.mend()
         subject.write(f"new/{launch}", **change)
         done = subject.run()
-        assert done.status != "PASS", f"launch {launch} {what}"
-        # Only a series that a program chooses to give may go without a red.
-        assert done.code == 1 or (format in FREE_FORM and "series" in what), done.out
+        assert done.code == 1, f"launch {launch} {what}: {done.out}"
 
 
 @pytest.mark.parametrize("format", WRITERS)
@@ -148,7 +147,7 @@ def test_no_budget_is_small_enough_to_hide_a_large_slowdown(bench, format):
     slower = {**subject.rows, name: subject.rows[name] * chance.uniform(2, 50)}
     subject.write("new/any", slower, last="sleep 0.5" if format == "walltime" else "")
     pairs = 1 if format == "walltime" else chance.randint(1, 11)
-    done = subject.run(max_pairs=pairs, precision="untested", tolerance="5%")
+    done = subject.run(max_pairs=pairs, inconclusive="fail", precision="untested", tolerance="5%")
     assert (done.code, done.status) == (1, "ERROR")
     assert "before it could say `slower`; raise `max_pairs` to" in done.report["reason"]
 

@@ -48,7 +48,8 @@ def test_every_step_runs_on_the_cpu(on_the_cpu):
     assert all(figures["clock"]["seconds_a_call"]["softmax"].values())
     assert figures["gate"]["planted 200%"]["called slower"] == 1
     assert figures["do_bench"]["threshold_of_5%"]["planted 200%"]["trials"] == 1
-    assert figures["ranks"]["slowdowns"]["one slower rank"] > 1.5
+    ranks = figures["ranks"]["slowdowns"]
+    assert ranks["unchanged"] < 1.3 < 1.5 < ranks["one slower rank"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
-"""Several ranks that time in step. Most tests start them with a shell, which is far quicker.
+"""Several ranks that time in step. These tests start them with a shell, which is far quicker.
 
-test_gpu_check.py has one slower rank under the real torchrun.
+test_gpu_check.py has an unchanged collective, and one slower rank, under the real torchrun.
 """
 
 import sys
@@ -8,13 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.bazel import ROOT
 from tests.support.plans import alive, lines
-from tests.support.pytorch import on_loopback
 
 pytestmark = pytest.mark.slow
 
-RANKS = ROOT / "tools/gpu_check/ranks.py"
 LAUNCH = f"""
 for rank in 0 1; do RANK=$rank WORLD_SIZE=2 {sys.executable} -S work.py & echo $! >> pids; done
 wait
@@ -52,27 +49,6 @@ print(calls, seconds, file=open(f"calls-{{os.getppid()}}", "a"))
     assert (done.status, row["reference"]) == (status, pytest.approx(0.002))
     assert row["current"] == pytest.approx(max(last, 2) / 1000)
     assert {len(set(lines(path))) for path in Path().glob("calls-*")} == {1}
-
-
-def test_an_unchanged_collective_passes_under_the_real_torchrun(bench, torch_python, tmp_path):
-    variables = {
-        "AIBENCH_TREATMENT_GROUP": "0",
-        "GLOO_SOCKET_IFNAME": "lo",
-        "LD_PRELOAD": on_loopback(tmp_path),
-    }
-    done = bench.plan(
-        runner=str(torch_python),
-        args=["-m", "torch.distributed.run", "--nproc-per-node=2", str(RANKS)],
-        env=variables,
-        format="bench",
-        compare="timing",
-        control={},
-        tolerance="50%",
-        timeout=10,
-    ).run()
-    assert done.status == "PASS", done.out
-    assert [row["verdict"] for row in done.report["comparisons"]] == ["same", "same"]
-    assert all(launch["turns"] for launch in done.report["launches"])
 
 
 def test_each_ranks_result_is_checked(bench):

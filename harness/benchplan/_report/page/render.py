@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from collections.abc import Callable
@@ -25,7 +26,8 @@ from benchplan._report.run import Overview, Row
 _BREAK = re.compile(r"(?<=[/,])(?=\S)|(?<=\dx)(?=\d)")
 
 
-def render_page(run: Overview) -> str:
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_resource),
         autoescape=True,
@@ -55,8 +57,12 @@ def render_page(run: Overview) -> str:
         uncompared=details.uncompared,
         web_link=wording.web_link,
     )
+    return environment.get_template("page.html.j2")
+
+
+def render_page(run: Overview) -> str:
     sizes, size_count = size_charts(run)
-    page = environment.get_template("page.html.j2").render(
+    page = _template().render(
         run=run,
         changes=charts.change_chart(run),
         allowances=allowances(run),
