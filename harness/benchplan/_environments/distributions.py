@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from email.message import Message
-from importlib import metadata
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
+
+if TYPE_CHECKING:
+    from email.message import Message
 
 
 def python_distributions(prefix: Path) -> list[Message]:
@@ -15,6 +16,8 @@ def python_distributions(prefix: Path) -> list[Message]:
 
 
 def distributions_in(folders: list[str]) -> list[Message]:
-    found = (cast(Message, dist.metadata) for dist in metadata.distributions(path=folders))
+    from importlib import metadata  # It is slow to load.
+
+    found = (cast("Message", dist.metadata) for dist in metadata.distributions(path=folders))
     named = (fields for fields in found if fields and "Name" in fields and "Version" in fields)
     return sorted(named, key=lambda fields: (fields["Name"], fields["Version"]))

@@ -6,8 +6,6 @@ import os
 import re
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from benchplan._base.errors import InputError
 from benchplan._base.text import read_text
 from benchplan._documents import document
@@ -107,6 +105,8 @@ def _requirement(text: str) -> str:
         return text
     if FROZEN_PATH.match(text):
         raise ValueError(_FROZEN)
+    from packaging.requirements import InvalidRequirement, Requirement  # It is slow to load.
+
     specifier, dashes, options = text.partition(" --")
     try:
         requirement = Requirement(specifier)

@@ -7,8 +7,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
-
 from benchplan._base.errors import InputError
 from benchplan._environments.recipe import RELOCK, Recipe
 from benchplan._environments.requirements_file import PROJECT, PYLOCK, WHEELS, has_hashes
@@ -73,6 +71,8 @@ def _pin(line: str) -> dict[str, Any]:
     name, at, url = text.partition(" @ ")
     if at:
         return {"name": name, "version": "", "url": url, "hashes": hashes}
+    from packaging.requirements import Requirement  # It is slow to load.
+
     requirement = Requirement(text)
     version = str(requirement.specifier).lstrip("=")
     return {"name": requirement.name, "version": version, "hashes": hashes}
