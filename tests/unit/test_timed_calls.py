@@ -303,6 +303,13 @@ def test_time_without_a_cpu_is_no_stall(waited, factor):
 
 
 @slow
+@pytest.mark.parametrize(("stalled", "in_doubt"), [({0: 9, 15: 0.6}, False), ({0: 3, 25: 3}, True)])
+def test_only_a_stall_that_may_recur_earns_more_turns(stalled, in_doubt):
+    steady = [TurnSeconds(1, 1, 0)] * 50
+    stalling = [TurnSeconds(1, 1 + stalled.get(turn, 0), 0) for turn in range(50)]
+    assert Stalls([steady, stalling], 0.05).in_doubt == in_doubt
+
+
 def test_a_program_may_speak_only_the_protocols_first_fields(plan):
     script = """
 import json

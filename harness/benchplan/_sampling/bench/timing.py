@@ -19,6 +19,8 @@ from benchplan.bench import _pacing
 from benchplan.bench._pacing import Batch, median
 
 _FEWEST_TURNS, _MOST_TURNS = 12, 200
+# Weighing the turns takes as long as a short one.
+_TURNS_PER_LOOK = 4
 # A cost that comes in every tenth call shows only in so many. They may take so many seconds.
 _FEWEST_CALLS, _LONGEST_SECONDS = 10, 20.0
 # Turns end once their ratio lies so many standard errors from the tolerance.
@@ -73,8 +75,9 @@ def time_series(sides: Sequence[Conversation], tolerance: float) -> None:
 
 def _take_batches(sides: Sequence[Conversation], tolerance: float) -> list[Samples]:
     turns = _Turns(sides, _pacing.SHORT_WINDOW_SECONDS if sides[1:] else _pacing.WINDOW_SECONDS)
-    while not turns.are_enough(tolerance):
-        turns.take()
+    with _joining(turns.shared_cpu):
+        while not turns.are_enough(tolerance):
+            turns.take()
     turns.check()
     return turns.conclude(tolerance)
 
@@ -120,6 +123,12 @@ class _Turns:
         self._spent = self._spent_checking = 0.0
         self._checks = 0
         self.pace = self._warm_up(window)
+        is_light = len(sides) > 1 and max(map(len, self._busy)) < 2
+        self.shared_cpu = self._cpus[0] if is_light else None
+        # A CPU changes speed within a millisecond, so halves of a batch are more alike than wholes.
+        # Several threads take too long to wake for that.
+        self._parts = 2 if is_light and self.pace.calls > 1 else 1
+        self.pace = self.pace._replace(calls=math.ceil(self.pace.calls / self._parts))
         is_long = self.pace.wall > _LONG_CALL_SECONDS
         self._untimed = 0 if is_long else max(1, self.pace.calls // 4)
 
@@ -183,13 +192,16 @@ class _Turns:
             calls = turns * (self._untimed + self.pace.calls)
             is_seen = calls >= _FEWEST_CALLS or self._spent >= _LONGEST_SECONDS
             return turns >= _pacing.FEWEST_SAMPLES and is_seen
+        if self._parts > 1 and turns % _TURNS_PER_LOOK:
+            return False
         if len(self._sides) == 1:
             is_clear = turns >= _pacing.SAMPLES
         else:
-            is_clear = turns >= _FEWEST_TURNS and all(
+            is_clear = turns >= _FEWEST_TURNS * self._parts and all(
                 _is_clear(values, tolerance) for values in self._judged()
             )
-        return turns >= _MOST_TURNS or (is_clear and not Stalls(self._turns, tolerance).in_doubt)
+        is_over = turns >= _MOST_TURNS * self._parts
+        return is_over or (is_clear and not Stalls(self._turns, tolerance).in_doubt)
 
     def _judged(self) -> list[list[list[float]]]:
         """Returns both sides' values, for each series that these turns give."""
@@ -249,6 +261,17 @@ def running(
         yield
     finally:
         side.pause()
+
+
+@contextlib.contextmanager
+def _joining(cpu: int | None) -> Iterator[None]:
+    """Keeps the runner on the sides' CPU, which would otherwise fall asleep between their turns."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, allowed & {cpu} or allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 class Thread(NamedTuple):
@@ -327,17 +350,21 @@ class Stalls:
         self._typical = turns_ratio(*timed) if len(sides) == 2 else median(timed[0])
         self._limit = math.log1p(tolerance)
         count = len(timed[0])
-        self._whole = self._departure(0, count)
+        self._whole = self._departure(range(count))
         spells = max(min(count // _SPELL_TURNS, _SPELLS), 1)
-        self._spells = [
-            self._departure(count * n // spells, count * (n + 1) // spells) for n in range(spells)
-        ]
+        self._spans = [range(count * n // spells, count * (n + 1) // spells) for n in range(spells)]
+        self._spells = list(map(self._departure, self._spans))
 
     @property
     def in_doubt(self) -> bool:
         """Whether the total time differs from the typical call's, and more turns may show why."""
-        alike = self._spells.count(self._whole)
-        return bool(self._whole) and (len(self._spells) < _SPELLS or 1 < alike < _SPELLS)
+        if not self._whole or len(self._spells) < _SPELLS:
+            return bool(self._whole)
+        # A stall that recurs leaves at least half of its cost in the spells besides the worst.
+        worst = max(self._spans, key=lambda span: self._whole * self._excess(span))
+        others = [turn for span in self._spans if span is not worst for turn in span]
+        recurs = self._whole * self._excess(others) > self._limit / 2
+        return recurs and 1 < self._spells.count(self._whole) < _SPELLS
 
     @property
     def factors(self) -> list[float]:
@@ -347,12 +374,15 @@ class Stalls:
         means = [math.fsum(own) / len(own) for own in self._own]
         return [mean / median(timed) for mean, timed in zip(means, self._timed, strict=True)]
 
-    def _departure(self, start: int, end: int) -> int:
+    def _departure(self, turns: Sequence[int]) -> int:
         """Returns which way these turns' total departs from the typical call: -1, 0 or 1."""
-        totals = [math.fsum(own[start:end]) for own in self._own]
-        mean = totals[1] / totals[0] if len(totals) == 2 else totals[0] / (end - start)
-        excess = math.log(mean / self._typical)
+        excess = self._excess(turns)
         return (excess > self._limit) - (excess < -self._limit)
+
+    def _excess(self, turns: Sequence[int]) -> float:
+        totals = [math.fsum(own[turn] for turn in turns) for own in self._own]
+        mean = totals[1] / totals[0] if len(totals) == 2 else totals[0] / len(turns)
+        return math.log(mean / self._typical)
 
 
 def _own_seconds(turns: list[TurnSeconds]) -> list[float]:
