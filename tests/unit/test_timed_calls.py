@@ -302,7 +302,6 @@ def test_time_without_a_cpu_is_no_stall(waited, factor):
     assert Stalls([steady, stalled], 0.05).factors == pytest.approx([1, factor])
 
 
-@slow
 @pytest.mark.parametrize(("stalled", "in_doubt"), [({0: 9, 15: 0.6}, False), ({0: 3, 25: 3}, True)])
 def test_only_a_stall_that_may_recur_earns_more_turns(stalled, in_doubt):
     steady = [TurnSeconds(1, 1, 0)] * 50
@@ -310,6 +309,7 @@ def test_only_a_stall_that_may_recur_earns_more_turns(stalled, in_doubt):
     assert Stalls([steady, stalling], 0.05).in_doubt == in_doubt
 
 
+@slow
 def test_a_program_may_speak_only_the_protocols_first_fields(plan):
     script = """
 import json
