@@ -28,7 +28,14 @@ from benchplan._model.observation import Observation
 from benchplan._model.own_series import first_call
 from benchplan._model.rules import TRUSTED_SPEED_UP, WAIVER_HEADROOM
 from benchplan._model.series import Series
-from benchplan._model.statistics import MEDIAN, diff_summary, level, summarize, turns_ratio
+from benchplan._model.statistics import (
+    MEDIAN,
+    diff_summary,
+    level,
+    summarize,
+    took_turns,
+    turns_ratio,
+)
 from benchplan._model.units import conversion
 from benchplan._model.verdict import Comparison, Finding
 
@@ -140,16 +147,12 @@ def sample_of(experiment: Experiment, old: Series, new: Series) -> Sample:
     totals = None if factors == (1, 1) else (control * factors[0], treatment * factors[1])
     if not (control and treatment):
         control, treatment = (1.0 if n else STAND_IN_FOR_ZERO for n in (control, treatment))
-    elif statistic == MEDIAN and _took_turns(old, new):
+    elif statistic == MEDIAN and took_turns(old, new):
         return Sample(control, control * turns_ratio(old.values, new.values), True, totals)
     # A count that hardly moves holds no noise either.
     steady = abs(math.log(treatment / control)) < _STEADY * experiment.tolerance_for(new)
     is_quiet = experiment.takes_turns and steady and not is_time(new)
     return Sample(control, treatment, is_quiet, totals)
-
-
-def _took_turns(old: Series, new: Series) -> bool:
-    return old.in_turns and new.in_turns and len(old.values) == len(new.values)
 
 
 def _again(first: Series, launch: dict[Hashable, Series], side: str) -> Series:

@@ -96,6 +96,10 @@ def pooled_level(series: Series, statistic: str) -> float | None:
     return percentile(sorted(levels), 50)
 
 
+def took_turns(old: Series, new: Series) -> bool:
+    return old.in_turns and new.in_turns and len(old.values) == len(new.values)
+
+
 def turn_differences(first: Sequence[float], second: Sequence[float]) -> list[float]:
     """Returns, in order of size, the logarithm of second over first in each undisturbed turn."""
     turns = list(zip(first, second, strict=True))

@@ -15,6 +15,7 @@ from benchplan._model.experiment import Experiment
 from benchplan._model.matching import plain_value
 from benchplan._model.observation import Observation
 from benchplan._model.series import Series
+from benchplan._model.statistics import took_turns, turns_ratio
 from benchplan._sampling.command import Command
 from benchplan._sampling.suites.suite import IsOpen, Launches, Suite, series_by_side
 from benchplan.bench._adapting import HELD, WANTED
@@ -70,8 +71,8 @@ class PytestBenchmark(_Adapted):
         self._failed = self._failed.union(*failed) - stranded
         self._needs_all |= self._lost_a_slowdown(pair) or bool(stranded)
         # Only a side that has our adapter takes turns, and only that one would wait at the pipe.
-        took_turns = any(series.in_turns for item in pair for series in item.measured.series)
-        self._start_at_once |= took_turns and self._starts_in_pytest
+        has_adapter = any(series.in_turns for item in pair for series in item.measured.series)
+        self._start_at_once |= has_adapter and self._starts_in_pytest
 
         def reviewed(item: Observation) -> Observation:
             series = [s for s in item.measured.series if _test_of(s) not in stranded]
@@ -87,11 +88,18 @@ class PytestBenchmark(_Adapted):
         for title, new in sides.get("treatment", {}).items():
             old = sides.get("control", {}).get(title)
             if old and old.typical and new.typical and not new.aside:
-                excess = new.typical / old.typical - 1
+                excess = _ratio(old, new) - 1
                 is_lost |= title in suspects and excess < suspects[title] / 2
                 if excess > 2 * self._tolerance_for(new):
                     self._suspects[title] = excess
         return is_lost and self._has_shrunk
+
+
+def _ratio(old: Series, new: Series) -> float:
+    """The sides' medians alone differ by chance, where the machine has two speeds."""
+    if took_turns(old, new) and old.values and all([*old.values, *new.values]):
+        return turns_ratio(old.values, new.values)
+    return (new.typical or 0) / (old.typical or 1)
 
 
 def _is_pytest(build: Build) -> bool:
