@@ -69,7 +69,7 @@ from clock import note
 note("starts")
 for _ in range(100):
     time.sleep(0.2)
-    if open("notes").read().count("plugin") != 3:
+    if open("notes").read().count("python") != 3:
         break
 note("ends")
 """
@@ -155,14 +155,14 @@ def test_later_pairs_run_only_the_undecided_tests(suite):
 
 
 def test_the_sides_load_pytest_at_once_and_run_their_own_code_one_at_a_time(suite):
-    Path("plugin.py").write_text("from clock import note\nnote('plugin')")
-    Path("conftest.py").write_text(CONFTEST + AWAITS_THE_OTHER_SIDE)
-    variables = {"PYTEST_PLUGINS": "plugin", "PYTHONPATH": "."}
+    Path("sitecustomize.py").write_text("from clock import note\nnote('python')")
+    Path("plugin.py").write_text(AWAITS_THE_OTHER_SIDE)
+    variables = {"PYTEST_ADDOPTS": "-p plugin", "PYTHONPATH": "."}
     text = "from clock import *\ndef test_it(benchmark):\n    benchmark(work)"
     assert suite(text, env=variables).status == "PASS"
     notes = lines("notes")
-    assert [note for note in notes if note != "plugin"] == ["starts", "ends"] * 4
-    assert notes[:6] == ["plugin", "starts", "ends"] * 2
+    assert [note for note in notes if note != "python"] == ["starts", "ends"] * 4
+    assert notes[:6] == ["python", "starts", "ends"] * 2
     assert notes[-3:] == ["ends", "starts", "ends"]
 
 
@@ -212,17 +212,21 @@ def test_query(benchmark):
     assert (done.status, verdicts(done)) == ("PASS", {("test_query", "test_it.py"): "same"})
 
 
-@pytest.mark.parametrize("earlier", ["():", "(benchmark):\n    benchmark(work)"])
-def test_a_slowdown_that_an_earlier_test_brings_about_is_not_lost_with_it(suite, earlier):
+@pytest.mark.parametrize(
+    ("earlier", "slow"),
+    [("():", "0.0215"), ("(benchmark):\n    benchmark(work)", "0.02 if next(calls) % 5 else 0.1")],
+    ids=["a little", "now and then"],
+)
+def test_a_slowdown_that_an_earlier_test_brings_about_is_not_lost_with_it(suite, earlier, slow):
     text = f"""
 from clock import *
-rows = []
+rows, calls = [], iter(range(10**9))
 def test_load{earlier}
     rows.append(1)
 def test_query(benchmark):
-    benchmark(work, 0.04 if NEW and rows else 0.02)
+    benchmark(lambda: work(({slow}) if NEW and rows else 0.02))
 """
-    done = suite(text, false_alarm_rate=0.05)
+    done = suite(text, false_alarm_rate=0.2)
     assert (done.status, verdicts(done)["test_query", "test_it.py"]) == ("FAIL", "slower")
 
 

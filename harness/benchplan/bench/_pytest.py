@@ -99,11 +99,6 @@ def _rewritten_once(rewrite_module: Callable[..., Any]) -> Callable[..., Any]:
 def pytest_addoption() -> None:
     """It is the first hook, and runs before any other plugin is loaded."""
     rewrite._rewrite_test = _rewritten_once(rewrite._rewrite_test)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests() -> None:
-    """Up to here only pytest and its plugins have run."""
     with contextlib.suppress(FileNotFoundError):
         open(os.path.join(os.environ[_channel.VARIABLE], _adapting.HELD)).close()
 

@@ -90,16 +90,18 @@ class PytestBenchmark(_Adapted):
             if old and old.typical and new.typical and not new.aside:
                 excess = _ratio(old, new) - 1
                 is_lost |= title in suspects and excess < suspects[title] / 2
-                if excess > 2 * self._tolerance_for(new):
+                if excess > self._tolerance_for(new):
                     self._suspects[title] = excess
         return is_lost and self._has_shrunk
 
 
 def _ratio(old: Series, new: Series) -> float:
-    """The sides' medians alone differ by chance, where the machine has two speeds."""
+    """Returns the worse of the two that the gate weighs: the typical call's, and the total's."""
+    typical = medians = (new.typical or 0) / (old.typical or 1)
     if took_turns(old, new) and old.values and all([*old.values, *new.values]):
-        return turns_ratio(old.values, new.values)
-    return (new.typical or 0) / (old.typical or 1)
+        typical = turns_ratio(old.values, new.values)
+    stalls = (new.stall_factor or 1) / (old.stall_factor or 1)
+    return typical if stalls == 1 else max(typical, medians * stalls)
 
 
 def _is_pytest(build: Build) -> bool:
