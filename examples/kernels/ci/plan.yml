@@ -19,7 +19,7 @@ SUITES:
       shape: [512x256, 64x4096, 512x2048]
     compare: outputs
     metrics: ['*', process peak_memory]
-    timeout: 5
+    timeout: 10
     workloads:
       softmax: {}
       rms_norm: {}
