@@ -207,9 +207,12 @@ def test_load():
 def test_query(benchmark):
     benchmark(work)
     assert rows
+def test_later():
+    note("later")
 """
     done = suite(text)
     assert (done.status, verdicts(done)) == ("PASS", {("test_query", "test_it.py"): "same"})
+    assert lines("notes") == ["later"] * 2
 
 
 @pytest.mark.parametrize(
@@ -228,6 +231,19 @@ def test_query(benchmark):
 """
     done = suite(text, false_alarm_rate=0.2)
     assert (done.status, verdicts(done)["test_query", "test_it.py"]) == ("FAIL", "slower")
+
+
+def test_a_slowdown_that_goes_by_itself_brings_no_test_back(suite):
+    text = """
+from clock import *
+def test_first(benchmark):
+    note("first")
+    benchmark(work)
+def test_unlucky(benchmark):
+    is_unlucky = NEW and open("notes").read().count("first") <= 2
+    benchmark(lambda: work(0.03 if is_unlucky else 0.02))
+"""
+    assert (suite(text).status, lines("notes")) == ("PASS", ["first"] * 4)
 
 
 def test_each_file_is_compiled_once_and_no_bytecode_is_left_beside_it(suite):

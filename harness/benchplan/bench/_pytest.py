@@ -13,6 +13,7 @@ import json
 import os
 import sys
 import time
+from pathlib import Path
 from typing import Any, Callable, Iterator
 
 import pytest
@@ -118,10 +119,14 @@ def pytest_configure(config: Any) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    path = os.path.join(os.environ[_channel.VARIABLE], _adapting.WANTED)
-    with contextlib.suppress(FileNotFoundError), open(path) as stream:
-        wanted = set(json.load(stream))
-        items[:] = [item for item in items if item.nodeid in wanted]
+    folder = Path(os.environ[_channel.VARIABLE])
+    with contextlib.suppress(FileNotFoundError):
+        wanted = json.loads((folder / _adapting.WANTED).read_bytes())
+        needed = max((n for n, item in enumerate(items) if wanted.get(item.nodeid)), default=0)
+        items[:] = [item for n, item in enumerate(items) if n < needed or item.nodeid in wanted]
+    partial = folder / f"{_adapting.CHOSEN}.partial"
+    partial.write_text(json.dumps({item.nodeid: n for n, item in enumerate(items)}))
+    partial.replace(folder / _adapting.CHOSEN)
 
 
 @pytest.hookimpl(tryfirst=True)
