@@ -52,10 +52,11 @@ def end_survivors():
             os.kill(int(pid), signal.SIGKILL)
 
 
-def launch(script, seconds=30, program="/bin/sh"):
+def launch(script, seconds=30, program="/bin/sh", idle=None, **how):
     variables = {"PATH": os.environ["PATH"]}
     deadline = time.monotonic() + seconds
-    guarded = process.Guarded(Spawn(program, ["sh", "-c", script], variables, ".", deadline), print)
+    spawn = Spawn(program, ["sh", "-c", script], variables, ".", deadline, **how)
+    guarded = process.Guarded(spawn, print, idle)
     while not guarded.ended:
         process.attend([guarded])
     return guarded.close()
@@ -110,6 +111,22 @@ def test_the_runners_other_children_outlive_a_killed_guardian(own_session):
         time.sleep(0.02)  # The kernel gives start times in hundredths of a second.
         assert launch("kill -KILL $PPID; sleep 120").how == "abandoned"
         assert alive(other.pid)
+
+
+def test_a_guardian_that_is_kept_passes_nothing_of_one_launch_to_the_next():
+    def python(code, **how):
+        note = "print(os.getppid(), os.get_blocking(1), os.sched_getaffinity(0), file=seen)"
+        code = f"import os; seen = open('seen', 'a'); {note}; {code}"
+        return launch(f'exec {sys.executable} -Sc "{code}"', idle=idle, from_stub=True, **how)
+
+    idle, cpus = [], os.sched_getaffinity(0)
+    large = python("os.set_blocking(1, False); b'.' * 10**8", cpus=[min(cpus)])
+    small = python("")
+    (guardian,) = idle
+    assert small.peak_bytes < 10**8 < large.peak_bytes
+    assert lines("seen") == [f"{guardian.pid} True {own}" for own in ({min(cpus)}, cpus)]
+    os.kill(guardian.pid, signal.SIGKILL)
+    assert (python("").how, idle) == ("abandoned", [])
 
 
 def test_what_cannot_start_gives_its_errno():

@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import fcntl
+import marshal
 import os
 import resource
 import select
@@ -78,37 +79,48 @@ class _Signals:
         self.abandoned = True
 
 
-def guard(spawn: Spawn, output: int, lifeline: int, status: int) -> None:
-    """Writes the fields of an `Exit` to `status`, once nothing is left running."""
+def guard(output: int, lifeline: int, status: int) -> None:
+    """Runs each `Spawn` that arrives on `lifeline`, until the runner closes that.
+
+    Writes the fields of each one's `Exit` to `status`, once nothing of it is left running.
+    """
     os.setsid()
     adopt_orphans(True)
-    signals = _Signals()
-    tripwire = _tripwire()
+    signals, tripwire, cpus = _Signals(), _tripwire(), os.sched_getaffinity(0)
+    with open(lifeline, "rb") as orders:
+        while orders.peek():
+            spawn = Spawn(*marshal.load(orders))
+            # Nothing of one launch may reach the next.
+            os.sched_setaffinity(0, cpus)
+            os.set_blocking(output, True)
+            os.write(status, _launch(spawn, output, lifeline, signals, tripwire).encode())
+
+
+def _launch(
+    spawn: Spawn, output: int, lifeline: int, signals: _Signals, tripwire: tuple[int, int]
+) -> str:
     try:
         pid, started = _spawn(spawn, output)
     except OSError as error:
-        os.write(status, f"unstarted {error.errno} 0".encode())
-        return
+        return f"unstarted {error.errno} 0"
+    family = _Family(pid)
     try:
         for end in tripwire:
             with contextlib.suppress(ProcessLookupError):
                 fcntl.fcntl(end, fcntl.F_SETOWN, -pid)
-        how, code = _wait(pid, spawn.deadline, signals, lifeline, spawn.watched)
+        how, code = family.wait(spawn.deadline, signals, lifeline, spawn.watched)
         seconds = time.monotonic() - started
         if how == "timeout":
             with contextlib.suppress(OSError):
                 os.killpg(pid, signal.SIGTERM)
-            _wait(pid, time.monotonic() + _GRACE_SECONDS, signals, lifeline, [])
+            family.wait(time.monotonic() + _GRACE_SECONDS, signals, lifeline, [])
     finally:
-        _end_descendants(pid)
+        family.end()
     if signals.abandoned:
         how, code = "abandoned", 0
-    peak, own = (
-        resource.getrusage(whose).ru_maxrss * 1024
-        for whose in (resource.RUSAGE_CHILDREN, resource.RUSAGE_SELF)
-    )
+    own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     inherited = 0 if spawn.from_stub else own + _COUNTER_SLACK_BYTES
-    os.write(status, f"{how} {code} {seconds} {peak} {inherited}".encode())
+    return f"{how} {code} {seconds} {family.peak_bytes} {inherited}"
 
 
 def adopt_orphans(adopt: bool) -> None:
@@ -211,39 +223,50 @@ def _spawn(spawn: Spawn, output: int) -> tuple[int, float]:
     return pid, started
 
 
-def _wait(
-    pid: int, deadline: float, signals: _Signals, lifeline: int, watched: list[int]
-) -> tuple[str, int]:
-    while True:
-        child, status = os.waitpid(-1, os.WNOHANG)
-        if child == pid:
-            return "exited", os.waitstatus_to_exitcode(status)
-        if child:
-            continue
-        remaining = deadline - time.monotonic()
-        if remaining <= 0:
-            return "timeout", 0
-        ready = select.select(
-            [signals.descriptor, lifeline], [], [], min(remaining, _POLL_SECONDS)
-        )[0]
-        if signals.descriptor in ready:
-            os.read(signals.descriptor, 4096)
-        if (
-            signals.abandoned
-            or lifeline in ready
-            or any(describe(other).ended for other in watched)
-        ):
-            return "abandoned", 0
+class _Family:
+    """A workload and all that it starts. `peak_bytes` is that of the largest that has ended."""
 
+    def __init__(self, pid: int) -> None:
+        self._pid, self.peak_bytes = pid, 0
 
-def _end_descendants(group: int) -> None:
-    with contextlib.suppress(OSError):
-        os.killpg(group, signal.SIGKILL)
-    with contextlib.suppress(ChildProcessError):
+    def wait(
+        self, deadline: float, signals: _Signals, lifeline: int, watched: list[int]
+    ) -> tuple[str, int]:
         while True:
-            if os.waitpid(-1, os.WNOHANG)[0]:
+            child, status = self._reap()
+            if child == self._pid:
+                return "exited", os.waitstatus_to_exitcode(status)
+            if child:
                 continue
-            for child in children():
-                with contextlib.suppress(OSError):
-                    os.kill(child.pid, signal.SIGKILL)
-            time.sleep(0.005)
+            remaining = deadline - time.monotonic()
+            if remaining <= 0:
+                return "timeout", 0
+            ready = select.select(
+                [signals.descriptor, lifeline], [], [], min(remaining, _POLL_SECONDS)
+            )[0]
+            if signals.descriptor in ready:
+                os.read(signals.descriptor, 4096)
+            if (
+                signals.abandoned
+                or lifeline in ready
+                or any(describe(other).ended for other in watched)
+            ):
+                return "abandoned", 0
+
+    def end(self) -> None:
+        with contextlib.suppress(OSError):
+            os.killpg(self._pid, signal.SIGKILL)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                if self._reap()[0]:
+                    continue
+                for child in children():
+                    with contextlib.suppress(OSError):
+                        os.kill(child.pid, signal.SIGKILL)
+                time.sleep(0.005)
+
+    def _reap(self) -> tuple[int, int]:
+        child, status, usage = os.wait4(-1, os.WNOHANG)
+        if child:
+            self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss * 1024)
+        return child, status

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -20,7 +20,7 @@ from benchplan._sampling import host
 from benchplan._sampling.collecting import only_new
 from benchplan._sampling.command import Command
 from benchplan._sampling.log import Log
-from benchplan._sampling.process import LiveLaunch
+from benchplan._sampling.process import Guardian, LiveLaunch
 from benchplan._sampling.suites.suite import Launches, Suite, suite_for
 
 # Its value does nothing but take up room. Python and bench.h copy it to the heap as they start,
@@ -66,6 +66,7 @@ class Launcher:
         self._watch = watch
         self._host_timed: set[str] = set()
         self._suite = suite_for(experiment)
+        self._idle: list[Guardian] | None = None
         self.log = log
         self.observations: list[Observation] = []
 
@@ -76,6 +77,17 @@ class Launcher:
     @property
     def has_devices(self) -> bool:
         return self._experiment.case.platform.gpu
+
+    @contextlib.contextmanager
+    def keeping_guardians(self) -> Iterator[None]:
+        """Lets launches share them, unless one would keep what `only_new` holds for its launch."""
+        self._idle = None if self._experiment.reading.files else []
+        try:
+            yield
+        finally:
+            idle, self._idle = self._idle or [], None
+            for guardian in idle:
+                guardian.close()
 
     def look_at_cards(self) -> list[Health]:
         with self._watch() as health:
@@ -192,7 +204,7 @@ class Launcher:
         raw = stack.enter_context(self._printed(side).open("wb")) if self._observer.output else None
         transcript = self.log.transcript(f"{side}, launch {index}")
         command = self._padded(side, suite.prepare(command, stack))
-        live = LiveLaunch(command, self._deadline, transcript, raw)
+        live = LiveLaunch(command, self._deadline, transcript, raw, self._idle)
         stack.callback(live.close)
         return live
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import marshal
 import os
 import select
 import signal
 import time
 from collections.abc import Callable, Sequence
 from typing import BinaryIO, ClassVar, NamedTuple, cast
+
+from msgspec.structs import astuple, replace
 
 from benchplan._model.observation import Ending, How
 from benchplan._sampling.command import Command
@@ -32,78 +35,99 @@ class Exit(NamedTuple):
     inherited_bytes: int = 0
 
 
-class Guarded:
-    """A workload that has been started. Several may be alive at once.
+class Guardian:
+    """The runner's ends of the pipes to one. It has whatever the runner had open as it began."""
 
-    Attributes:
-        ended: Every process that it started has ended, or its guardian has.
-    """
+    _alive: ClassVar[list[Guardian]] = []
 
-    _alive: ClassVar[list[Guarded]] = []
-
-    def __init__(self, spawn: Spawn, on_output: Callable[[bytes], None]) -> None:
-        self._on_output = on_output
-        self._output, output_end = os.pipe()
+    def __init__(self) -> None:
+        self.output, output_end = os.pipe()
         lifeline_end, self._lifeline = os.pipe()
-        self._status, status_end = os.pipe()
-        self._said = b""
-        self.ended = False
+        self.status, status_end = os.pipe()
+        os.set_blocking(self.output, False)
         self._alive.append(self)
         adopt_orphans(True)  # In case the guardian is killed.
-        self.guardian = os.fork()
-        if self.guardian == 0:
+        self.pid = os.fork()
+        if self.pid == 0:
             try:
                 # A lifeline that another guardian held open could not be cut.
-                for guarded in self._alive:
-                    guarded._close_pipes()
-                guard(spawn, output_end, lifeline_end, status_end)
+                for guardian in self._alive:
+                    guardian._close_pipes()
+                guard(output_end, lifeline_end, status_end)
             finally:
                 os._exit(0)
         for descriptor in (output_end, lifeline_end, status_end):
             os.close(descriptor)
 
-    def close(self) -> Exit:
-        """Ends the workload if it has not ended, and returns once none of its processes is left."""
+    def start(self, spawn: Spawn) -> None:
+        order = astuple(replace(spawn, cwd=os.path.abspath(spawn.cwd)))
+        # If it was killed, the end of `status` says so.
+        with contextlib.suppress(BrokenPipeError), open(self._lifeline, "wb", closefd=False) as to:
+            marshal.dump(order, to)
+
+    def close(self) -> None:
+        """Ends its workload, if it has one, and returns once none of their processes is left."""
         self._close_pipes()
         self._alive.remove(self)
-        _reap(self.guardian, spared=[other.guardian for other in self._alive])
+        _reap(self.pid, spared=[other.pid for other in self._alive])
         adopt_orphans(bool(self._alive))
-        if not self._said:
-            return Exit("abandoned", 0, 0.0)
-        how, code, seconds, *memory = self._said.decode().split()
-        return Exit(cast(How, how), int(code), float(seconds), *map(int, memory))
 
     def _close_pipes(self) -> None:
-        for descriptor in (self._lifeline, self._output, self._status):
+        for descriptor in (self._lifeline, self.output, self.status):
             os.close(descriptor)
 
-    def _attend(self, ready: list[int]) -> None:
-        if self._status in ready:
-            more = os.read(self._status, 256)
-            self._said += more
-            if not more:
-                self._finish()
-                return
-        elif self._output in ready and (chunk := os.read(self._output, 2**16)):
-            self._on_output(chunk)
-        change = os.waitid(os.P_PID, self.guardian, _END_OR_STOP | os.WNOHANG)
-        if change and change.si_code == os.CLD_STOPPED:
-            os.kill(self.guardian, signal.SIGKILL)
 
-    def _finish(self) -> None:
-        self.ended = True
+class Guarded:
+    """A workload that has been started. Several may be alive at once.
+
+    Given `idle`, it takes its guardian from there and puts it back, as a fork of the runner costs
+    more than a short workload.
+
+    Attributes:
+        ended: Every process that it started has ended, or its guardian has.
+    """
+
+    def __init__(
+        self, spawn: Spawn, on_output: Callable[[bytes], None], idle: list[Guardian] | None = None
+    ) -> None:
+        self._on_output, self._idle = on_output, idle
+        self._exit = Exit("abandoned", 0, 0.0)
+        self.ended = False
+        self.guardian = idle.pop() if idle else Guardian()
+        self.guardian.start(spawn)
+
+    def close(self) -> Exit:
+        """Ends the workload if it has not ended, and returns once none of its processes is left."""
+        if self._idle is not None and self._exit.how == "exited":
+            self._idle.append(self.guardian)
+        else:
+            self.guardian.close()
+        return self._exit
+
+    def _attend(self, ready: list[int]) -> None:
+        if self.ended:
+            return
+        if self.guardian.status in ready:
+            if said := os.read(self.guardian.status, 256):
+                how, code, seconds, *memory = said.decode().split()
+                self._exit = Exit(cast(How, how), int(code), float(seconds), *map(int, memory))
+            self.ended = True
         # One read empties a pipe of the largest size, and cannot be kept going by a survivor.
-        os.set_blocking(self._output, False)
         with contextlib.suppress(BlockingIOError):
-            self._on_output(os.read(self._output, 2**20))
+            if self.ended or self.guardian.output in ready:
+                self._on_output(os.read(self.guardian.output, 2**20 if self.ended else 2**16))
+        change = os.waitid(os.P_PID, self.guardian.pid, _END_OR_STOP | os.WNOHANG)
+        if change and change.si_code == os.CLD_STOPPED:
+            os.kill(self.guardian.pid, signal.SIGKILL)
 
 
 def attend(
     workloads: Sequence[Guarded], others: Sequence[int] = (), seconds: float | None = None
 ) -> None:
     """Waits until one of them, or of the descriptors `others`, has news, and passes on output."""
-    own = [descriptor for item in workloads for descriptor in (item._output, item._status)]
-    ready = select.select([*own, *others], [], [], seconds or _POLL_SECONDS)[0]
+    own = [end for item in workloads for end in (item.guardian.output, item.guardian.status)]
+    is_over = any(item.ended for item in workloads)
+    ready = select.select([*own, *others], [], [], 0 if is_over else seconds or _POLL_SECONDS)[0]
     for workload in workloads:
         workload._attend(ready)
 
@@ -143,7 +167,12 @@ class LiveLaunch:
     """
 
     def __init__(
-        self, command: Command, deadline: float, transcript: Transcript, raw: BinaryIO | None
+        self,
+        command: Command,
+        deadline: float,
+        transcript: Transcript,
+        raw: BinaryIO | None,
+        idle: list[Guardian] | None,
     ) -> None:
         self._command, self._transcript, self._raw = command, transcript, raw
         self._outcome: tuple[Ending, float] | None = None
@@ -151,7 +180,7 @@ class LiveLaunch:
         self.refusal = ""
         self.redactor = transcript.redactor
         self.memory: tuple[int | None, bool] = None, False
-        self.guarded = Guarded(command.spawn(deadline), self._keep)
+        self.guarded = Guarded(command.spawn(deadline), self._keep, idle)
 
     @property
     def over(self) -> bool:

@@ -21,7 +21,8 @@ _FAILED = "a side failed while both were on the card"
 
 def sample(experiment: Experiment, launcher: Launcher, referee: Referee) -> None:
     """Makes the launches of one attempt. `launcher` keeps their observations."""
-    (_pairs if experiment.paired else _repeats)(experiment, launcher, referee)
+    with launcher.keeping_guardians():
+        (_pairs if experiment.paired else _repeats)(experiment, launcher, referee)
 
 
 def _repeats(experiment: Experiment, launcher: Launcher, referee: Referee) -> None:

@@ -210,7 +210,7 @@ class Conversation:
     def find_processes(self) -> None:
         """Call it whenever the workload may have started others."""
         if self._has_company and not self.finished:
-            self.processes = descendants(self.live.guarded.guardian, self._strangers)
+            self.processes = descendants(self.live.guarded.guardian.pid, self._strangers)
 
     def pause(self) -> None:
         """Waiting is not enough: idle OpenMP threads spin, and would slow the other side."""
@@ -266,7 +266,7 @@ class Conversation:
         if self._ranks.are_gathering:
             return
         if self._ranks.are_several:
-            self._ranks.watch(descendants(self.live.guarded.guardian))
+            self._ranks.watch(descendants(self.live.guarded.guardian.pid))
         self.asked, self._work = self.notes.name(request), request.work
         self.first_call, self.has_reference = None, request.reference
         self.is_self_timed = request.self_timed

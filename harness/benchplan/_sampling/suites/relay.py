@@ -67,7 +67,7 @@ class Relay:
     def begin(self, live: LiveLaunch) -> None:
         """Lets it run until it has written its heading."""
         self.live = live
-        while not (found := descendants(live.guarded.guardian)) and not live.over:
+        while not (found := descendants(live.guarded.guardian.pid)) and not live.over:
             attend([live.guarded], seconds=_LOOK_AGAIN_SECONDS[0])
         self._group = found[0].pid if found else 0  # Its first process is, or will be, the leader.
         with contextlib.suppress(ProcessLookupError):
@@ -123,7 +123,9 @@ class Relay:
         """
         if not describe(self._group).stopped:
             return False
-        found = map(describe, self._pids) if is_known else descendants(self.live.guarded.guardian)
+        found = (
+            map(describe, self._pids) if is_known else descendants(self.live.guarded.guardian.pid)
+        )
         alive = [process for process in found if not process.ended]
         self._pids = [process.pid for process in alive]
         return all(process.stopped for process in alive)
