@@ -54,11 +54,14 @@ void Run(benchmark::State& state, size_t (*work)(const Numbers&), int length, in
 int main(int argc, char** argv) {
   const std::map<std::string, size_t (*)(const Numbers&)> kinds = {
       {"sort", Sort}, {"hash", Hash}, {"insert", Insert}, {"format", Format}};
+  const int steps = std::atoi(std::getenv("SIZE")) / kinds.size() - 1;
   for (const auto& [kind, work] : kinds) {
-    for (int step = 1; step <= std::atoi(std::getenv("SIZE")) / 4; ++step) {
-      const std::string name = kind + "/" + std::to_string(16 * step);
+    for (int step = 0; step <= steps; ++step) {
+      // From 16 to 80 in a suite of any size, so that a larger one has more calls, not longer ones.
+      const int length = 16 + 64 * step / steps;
+      const std::string name = kind + "/" + std::to_string(length);
       const int repeats = name == std::getenv("SLOWER") ? 11 : 10;
-      benchmark::RegisterBenchmark(name.c_str(), Run, work, 16 * step, repeats);
+      benchmark::RegisterBenchmark(name.c_str(), Run, work, length, repeats);
     }
   }
   benchmark::Initialize(&argc, argv);

@@ -20,9 +20,12 @@ KINDS: dict[str, Callable[[list[int]], object]] = {
     "encode": json.dumps,
     "square": lambda numbers: [n * n for n in numbers],
 }
+# From 16 to 80 in a suite of any size, so that a larger one has more calls, not longer ones.
+STEPS = int(os.environ["SIZE"]) // len(KINDS) - 1
+LENGTHS = [16 + 64 * step // STEPS for step in range(STEPS + 1)]
 
 
-@pytest.mark.parametrize("length", range(16, 4 * int(os.environ["SIZE"]) + 1, 16))
+@pytest.mark.parametrize("length", LENGTHS)
 @pytest.mark.parametrize("kind", KINDS)
 def test(benchmark: Any, kind: str, length: int) -> None:
     work, numbers = KINDS[kind], random.Random(0).sample(range(10**6), length)
