@@ -9,7 +9,6 @@ from benchplan._base.atomic import write_text
 from benchplan._base.errors import InputError
 from benchplan._base.markup import warn
 from benchplan._cli._run_options import add_run_options, expected_cases, gather_run, planned_cases
-from benchplan._history.trends import load_trends
 from benchplan._report.publishing import (
     ANNOTATION,
     PAGE,
@@ -49,10 +48,13 @@ def run(args: argparse.Namespace) -> int:
     planned = planned_cases(args)
     results = gather_run(args, args.folders, expected_cases(args, planned), one_commit=True)
     trends, history_error = [], None
-    try:
-        trends = load_trends(args.history, on_damage=_warn) if args.history else []
-    except InputError as error:
-        history_error = error  # The run's own verdict does not depend on it.
+    if args.history:
+        from benchplan._history.trends import load_trends  # It brings NumPy.
+
+        try:
+            trends = load_trends(args.history, on_damage=_warn)
+        except InputError as error:
+            history_error = error  # The run's own verdict does not depend on it.
     gathered = Overview(results, [item.case for item in planned or ()], trends)
     if args.pytorch_v3:
         write_text(args.pytorch_v3, records_json(gathered))

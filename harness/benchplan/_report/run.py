@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import geometric_mean
+from typing import TYPE_CHECKING
 
 from benchplan._history.store import short
-from benchplan._history.trends import Step, Trend
 from benchplan._model.case import Case
 from benchplan._model.case_id import CaseId
 from benchplan._model.changes import SeriesChange, changes_in, headline
@@ -21,6 +21,9 @@ from benchplan._model.series import EXECUTION
 from benchplan._model.units import conversion
 from benchplan._report.wording import counted, percent_at_most
 from benchplan._results.result import Result
+
+if TYPE_CHECKING:  # Only a run that has a history needs NumPy.
+    from benchplan._history.trends import Step, Trend
 
 _UNTIMED = {"identical": "both builds are the same", NEW_CASE: "the base gives no control"}
 _RANKS = {key: rank for rank, key in enumerate(OUTCOMES)}

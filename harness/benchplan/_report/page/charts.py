@@ -6,12 +6,15 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from benchplan._history.trends import Step, Trend
 from benchplan._model.changes import SeriesChange
 from benchplan._report import wording
 from benchplan._report.page.axes import Axis, ChangeAxis, Mark, Plot, Ticks, Upright, evenly
 from benchplan._report.run import Overview, Row
+
+if TYPE_CHECKING:  # Only a run that has a history needs NumPy.
+    from benchplan._history.trends import Step, Trend
 
 # A chart keeps its most telling lines. The table of cases has every number.
 _SLOWEST, _FASTEST = 10, 5

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shlex
 import subprocess
@@ -101,12 +102,17 @@ def submodule_paths(folder: str, variables: dict[str, str] | None) -> list[str]:
 
 def unbound_variables() -> dict[str, str]:
     """Returns ours, less those that name the user's repository, as git's do in a hook."""
-    local = git("rev-parse", "--local-env-vars").split()
+    local = _local_variables()
     return {
         name: value
         for name, value in os.environ.items()
         if name not in local or name.startswith("GIT_CONFIG")
     }
+
+
+@functools.cache
+def _local_variables() -> list[str]:
+    return git("rev-parse", "--local-env-vars").split()
 
 
 def edited_files() -> set[str]:
