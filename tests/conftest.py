@@ -35,6 +35,7 @@ LONG_GROUPS = {
         "e2e/test_commits",
         "e2e/test_waivers",
         "e2e/test_cause",
+        "e2e/test_layout",
         "e2e/test_tutorial",
         "e2e/test_environments",
     ],

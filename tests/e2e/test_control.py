@@ -28,6 +28,8 @@ SUITES:
     workloads:
       w: {control: {package: ':released'}}
 """
+# Where every case is slower or untimed, half the pairs do.
+BOLD_PLAN = PLAN.replace("    workloads:", "    false_alarm_rate: 5%\n    workloads:")
 BUILD = """
 [
     wheel(
@@ -124,7 +126,7 @@ def outcomes(workspace):
 
 def test_slower_builds_fail_and_only_the_treatments_own_bytes_go_untimed(consumer):
     files = {**FILES, **CONTROL_FILES, "ci/current/kernel.py": KERNEL.format(size=260_000)}
-    outcome = consumer.reset(PLAN + CONTROLS, BUILD + CONTROL_TARGETS, files).test(code=3)
+    outcome = consumer.reset(BOLD_PLAN + CONTROLS, BUILD + CONTROL_TARGETS, files).test(code=3)
     failed = {name for name, status in outcome.status.items() if status != "PASSED"}
     assert failed == {"s/w/cpu", "s/turns/cpu", "s/cpp/cpu", "s/runfiles/cpu"}, outcome
     for name in failed:
@@ -148,7 +150,7 @@ def test_each_uncached_run_of_an_unchanged_wheel_is_timed_and_passes(consumer):
 
 
 def test_compare_builds_the_control_from_a_commit(consumer):
-    plan = PLAN + (
+    plan = BOLD_PLAN + (
         "      label: {runner: ':tool', wheels: [], format: json}\n"
         "      script: {runner: python, args: [script.py], data: [script.py], wheels: [],\n"
         "               format: json}\n"

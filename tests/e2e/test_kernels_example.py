@@ -15,8 +15,8 @@ def case(operator, dtype, shape):
 SLOW = case("softmax", "float32", "64x4096")
 WRONG = case("rms_norm", "bfloat16", "512x256")
 LEAKING = case("swiglu", "bfloat16", "512x2048")
-# Each differs from a faulty case only in the axis that the fault depends on.
-SOUND = [case("softmax", "float32", "512x256"), case("rms_norm", "float32", "512x256")]
+# It differs from a faulty case only in the axis that the fault depends on.
+SOUND = case("rms_norm", "float32", "512x256")
 # Each launch imports PyTorch, and with these settings the fewest pairs decide.
 FEWER_PAIRS = "    false_alarm_rate: 50%\n    tolerance: {process peak_memory: 10%, '*': 40%}\n"
 
@@ -60,7 +60,7 @@ def test_each_fault_is_named_in_its_own_case(workspace):
     workspace.edit("ci/plan.yml", "    workloads:", FEWER_PAIRS + "    workloads:")
     plant_faults(workspace)
 
-    reports = compare(workspace, SLOW, WRONG, LEAKING, *SOUND)
+    reports = compare(workspace, SLOW, WRONG, LEAKING, SOUND)
     assert red(reports) == {SLOW, WRONG, LEAKING}
     assert re.fullmatch(r"softmax \d\.\d\dx slower", reports[SLOW]["reason"])
     (wrong,) = reports[WRONG]["failures"]

@@ -16,6 +16,7 @@ SUITES:
     platforms: {cpu: {pipelines: [ci]}}
     format: json
     compare: timing
+    false_alarm_rate: 20%
     workloads:
       program: {runner: '//lib:new', control: '//lib:old'}
       shipped: {runner: '//lib:new', control: '//lib:old', layout: shipped}

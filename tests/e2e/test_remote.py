@@ -87,11 +87,12 @@ def test_our_own_plan_runs_remotely_under_workspace_and_then_comes_from_the_cach
 ):
     own = consumer.copy_from(source)
     flags = ["--config=workspace", *grid.flags()]
-    timed = "workloads: {attention: , matmul: , conv2d: {compare: yes, control: {}}}"
-    own.edit("ci/plan.yml", "workloads: [attention, conv2d, matmul]", timed)
-    name = "ops/conv2d/cpu/backend=opencl"
+    # So coarse that the fewest pairs decide, even on a busy machine.
+    timed = "{attention: , matmul: , conv2d: {compare: yes, control: {}, tolerance: 50%}}"
+    own.edit("ci/plan.yml", "[attention, conv2d, matmul]", timed)
+    name = "ops/conv2d/cpu/backend=numpy"
     # One test of each kind. test_own_plan.py runs those that differ from them only in arguments.
-    passing = {name, "ops/matmul/cpu/backend=numpy"}
+    passing = {name, "ops/matmul/cpu/backend=opencl"}
     skipped = "ops/conv2d/gpu/backend=opencl"
     targets = [f"//ci:{test}" for test in [*sorted(passing), skipped]]
     options = ["--remote_download_minimal", "--skip_incompatible_explicit_targets"]

@@ -25,6 +25,8 @@ _TOOLS = str(Path(__file__).parents[1])
 _WORKLOAD = Path(__file__).with_name("workload.py")
 # It uses no card. Its span shows whether two cases held one lease at once.
 _SPAN = "date +%s.%N; echo ${{BENCHPLAN_DEVICES:-cpu}}; sleep 0.5; date +%s.%N"
+# A figure that varied would have each case launched many times, for a baseline.
+_FIGURE = """echo '{{"execution_duration": 1}}' > "$0/result.json\""""
 _HOST_VARIABLES = (
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
@@ -53,8 +55,8 @@ class Setting:
         self.trials = [0, 200] if quick else [0] * 6 + [5, 5, 10, 10]
         self.kernels = ["softmax"] if quick else ["matmul", "softmax", "add"]
         self._deadline = time.monotonic() + _LIMIT_SECONDS
-        span = {"runner": "sh", "args": ["-c", _SPAN], "format": "walltime", "compare": "timing"}
-        self._write_plan("span", span)
+        script = ["-c", f"{_FIGURE}; {_SPAN}", "{results}"]
+        self._write_plan("span", {"runner": "sh", "args": script, "compare": "timing"})
         self._write_plan("gate", self._timed(self.workload("bench"), {}))
 
     @property

@@ -29,6 +29,12 @@ scipy() {
   provide scipy install_python_tool scipy==1.17.1
 }
 
+install_triton() {
+  python -I -m venv --without-pip "$1" && install_python_packages "$@" &&
+    # Compiles what is used, which is a fraction of the whole.
+    MPLCONFIGDIR=$1 "$1/bin/python" -I -c "import triton.testing, pandas, matplotlib.pyplot"
+}
+
 triton() {
-  provide triton install_python_tool triton==3.9.0 pandas==3.1.2 matplotlib==3.11.2
+  provide triton install_triton triton==3.9.0 pandas==3.1.2 matplotlib==3.11.2
 }
