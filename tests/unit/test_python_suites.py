@@ -207,12 +207,25 @@ def test_load():
 def test_query(benchmark):
     benchmark(work)
     assert rows
-def test_later():
-    note("later")
 """
     done = suite(text)
     assert (done.status, verdicts(done)) == ("PASS", {("test_query", "test_it.py"): "same"})
-    assert lines("notes") == ["later"] * 2
+
+
+def test_a_teardown_may_need_a_later_test(suite):
+    text = """
+import pytest
+from clock import *
+@pytest.fixture(scope="module")
+def rows():
+    yield (saved := [])
+    assert saved
+def test_query(benchmark, rows):
+    benchmark(work)
+def test_save(rows):
+    rows.append(1)
+"""
+    assert suite(text).status == "PASS"
 
 
 @pytest.mark.parametrize(

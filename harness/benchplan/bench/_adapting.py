@@ -19,9 +19,9 @@ from typing import Any, Callable
 DRIVER_VARIABLE, MODE_VARIABLE = "BENCHPLAN_ADAPT", "BENCHPLAN_ADAPT_FOR"
 # Without one of these modes, the tool does the timing.
 TURNS, PROFILE = "turns", "profile"
-# Beside the pipes. If it is there, it maps the only tests to run to whether each needs all those
-# before it. The adapter answers with the place of each test that it will run.
-WANTED, CHOSEN = "wanted.json", "chosen.json"
+# Beside the pipes. If it is there, it lists the only tests to run, as JSON. The adapter makes
+# the second file if there were others.
+WANTED, LEFT_OUT = "wanted.json", "left-out"
 # Beside them too. If this pipe is there, the suite's own code waits until the runner opens it.
 HELD = "held"
 # In the runner's copy of this file, which all launches of a case share.

@@ -121,12 +121,10 @@ def pytest_configure(config: Any) -> None:
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     folder = Path(os.environ[_channel.VARIABLE])
     with contextlib.suppress(FileNotFoundError):
-        wanted = json.loads((folder / _adapting.WANTED).read_bytes())
-        needed = max((n for n, item in enumerate(items) if wanted.get(item.nodeid)), default=0)
-        items[:] = [item for n, item in enumerate(items) if n < needed or item.nodeid in wanted]
-    partial = folder / f"{_adapting.CHOSEN}.partial"
-    partial.write_text(json.dumps({item.nodeid: n for n, item in enumerate(items)}))
-    partial.replace(folder / _adapting.CHOSEN)
+        wanted = set(json.loads((folder / _adapting.WANTED).read_bytes()))
+        if any(item.nodeid not in wanted for item in items):
+            (folder / _adapting.LEFT_OUT).touch()
+        items[:] = [item for item in items if item.nodeid in wanted]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,7 +19,7 @@ from benchplan._model.series import Series
 from benchplan._model.statistics import took_turns, turns_ratio
 from benchplan._sampling.command import Command
 from benchplan._sampling.suites.suite import IsOpen, Launches, Suite, series_by_side
-from benchplan.bench._adapting import CHOSEN, HELD, WANTED
+from benchplan.bench._adapting import HELD, LEFT_OUT, WANTED
 
 
 class _Adapted(Suite):
@@ -32,41 +31,36 @@ class _Adapted(Suite):
         return pair
 
 
-class _Suspect(NamedTuple):
-    """A series that one pair found slower by `excess`, after `place` tests on the two sides."""
-
-    excess: float
-    place: int
-
-
 class PytestBenchmark(_Adapted):
-    """Later pairs run only the undecided tests, and the earlier ones that they turn out to need."""
+    """Only the first pair runs every test, unless one turns out to need those that are left out."""
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__()
         self._tolerance_for = experiment.tolerance_for
         self._starts_in_pytest = all(_is_pytest(side.build) for side in experiment.sides.values())
-        self._start_at_once = False
-        self._wanted: list[str] = []
-        self._dependent: set[str] = set()
+        # The slowdowns of the last pair, by title.
+        self._suspects: dict[str, float] = {}
+        # The tests that this pair and the last were narrowed to; none if they ran all.
+        self._tests: list[str] = []
+        self._tests_before: list[str] = []
+        self._marks: list[Path] = []
         self._failed: set[str] = set()
-        self._suspects: dict[str, _Suspect] = {}
-        # How many tests ran before each, on the two sides together.
-        self._places: Counter[str] = Counter()
-        self._first_places: Counter[str] = Counter()
+        # All tests run while one of these is undecided.
+        self._dependent: set[str] = set()
+        self._needs_all = self._start_at_once = False
 
     def choose(self, is_open: IsOpen) -> IsOpen:
-        self._wanted = list(map(_test_of, filter(is_open, self._given)))
-        self._first_places, self._places = self._first_places or self._places, Counter()
+        wanted = list(map(_test_of, filter(is_open, self._given)))
+        needs_all = self._needs_all or self._dependent.intersection(wanted)
+        self._tests_before, self._tests, self._marks = self._tests, [] if needs_all else wanted, []
         return is_open
 
     def prepare(self, command: Command, stack: contextlib.ExitStack) -> Command:
-        if self._wanted:
-            wanted = {test: test in self._dependent for test in self._wanted}
-            (command.private / WANTED).write_text(json.dumps(wanted))
+        if self._tests:
+            (command.private / WANTED).write_text(json.dumps(self._tests))
+            self._marks.append(command.private / LEFT_OUT)
         if self._start_at_once:
             os.mkfifo(command.private / HELD)
-        stack.callback(self._note_places, command.private / CHOSEN)
         return command
 
     def admit(self, launches: Launches, stack: contextlib.ExitStack) -> Launches:
@@ -77,12 +71,15 @@ class PytestBenchmark(_Adapted):
             yield live, command
 
     def review(self, pair: list[Observation]) -> list[Observation]:
-        """A test that fails on both sides, once earlier ones are left out, is failed by us."""
+        """A test that fails on both sides, and only once others are left out, is failed by us."""
+        if not any(map(Path.exists, self._marks)):
+            self._tests = []
         failed = [{c.name for c in item.measured.checks if not c.passed} for item in pair]
-        on_both = (failed[0] & failed[1]) - self._failed if len(pair) == 2 else set()
-        stranded = {test for test in on_both if self._places[test] < self._first_places[test]}
+        is_narrowed = self._tests and len(pair) == 2
+        stranded = (failed[0] & failed[1]) - self._failed if is_narrowed else set()
         self._failed = self._failed.union(*failed) - stranded
-        self._dependent |= stranded | self._lost_slowdowns(pair)
+        self._needs_all |= bool(stranded)
+        self._dependent |= self._lost_slowdowns(pair)
         # Only a side that has our adapter takes turns, and only that one would wait at the pipe.
         has_adapter = any(series.in_turns for item in pair for series in item.measured.series)
         self._start_at_once |= has_adapter and self._starts_in_pytest
@@ -94,24 +91,19 @@ class PytestBenchmark(_Adapted):
 
         return super().review(list(map(reviewed, pair)) if stranded else pair)
 
-    def _note_places(self, chosen: Path) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            self._places.update(json.loads(chosen.read_bytes()))
-
     def _lost_slowdowns(self, pair: list[Observation]) -> set[str]:
-        """Returns the tests whose slowdown went with earlier ones, which may fill a cache."""
+        """Returns their tests. One may come from what another leaves behind, like a full cache."""
         sides = series_by_side(pair)
         suspects, self._suspects, lost = self._suspects, {}, set()
         for title, new in sides.get("treatment", {}).items():
             old = sides.get("control", {}).get(title)
             if old and old.typical and new.typical and not new.aside:
-                now = _Suspect(_ratio(old, new) - 1, self._places[_test_of(new)])
-                before = suspects.get(title, now)
-                if now.place < before.place and now.excess < before.excess / 2:
+                excess = _ratio(old, new) - 1
+                if title in suspects and excess < suspects[title] / 2:
                     lost.add(_test_of(new))
-                if now.excess > self._tolerance_for(new):
-                    self._suspects[title] = now
-        return lost
+                if excess > self._tolerance_for(new):
+                    self._suspects[title] = excess
+        return lost if self._tests and self._tests != self._tests_before else set()
 
 
 def _ratio(old: Series, new: Series) -> float:
